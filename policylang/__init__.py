@@ -1,0 +1,1 @@
+"""A small language that says where Kubernetes pods may and should run."""

@@ -1,0 +1,1 @@
+"""Kubernetes objects: the model, loading, admission, and the indexed state."""

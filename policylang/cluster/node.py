@@ -1,0 +1,47 @@
+"""Nodes, as far as scheduling reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from attrs import field, frozen
+
+from policylang.cluster.pod import Taint
+from policylang.cluster.resources import Amounts
+from policylang.cluster.selectors import Labels
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE, REGION = "topology.kubernetes.io/zone", "topology.kubernetes.io/region"
+BETA_ZONE = "failure-domain.beta.kubernetes.io/zone"
+BETA_REGION = "failure-domain.beta.kubernetes.io/region"
+
+
+@frozen
+class Address:
+    type: str
+    address: str
+
+
+@frozen
+class Node:
+    name: str
+    labels: Labels = field(factory=dict)
+    annotations: Mapping[str, str] = field(factory=dict, repr=False)
+    allocatable: Amounts = field(factory=dict)
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+    conditions: Mapping[str, str] = field(factory=dict)
+    """Status by type."""
+    addresses: tuple[Address, ...] = ()
+    images: Mapping[str, int] = field(factory=dict, repr=False)
+    """Size in bytes, under each of an image's names."""
+    kubelet_version: str = ""
+    kernel_version: str = ""
+    created: datetime | None = None
+    original: bytes | None = field(default=None, repr=False, eq=False)
+    """The whole object as JSON, for extenders."""
+
+    @property
+    def zone(self) -> str | None:
+        return self.labels.get(ZONE) or self.labels.get(BETA_ZONE)

@@ -1,0 +1,179 @@
+"""The objects besides nodes and pods that bear on scheduling.
+
+Each has `kind`, `namespace` (empty where the kind has none) and `name`, which identify it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import ClassVar, Literal
+
+from attrs import field, frozen
+
+from policylang.cluster.pod import Owner, Pod, Toleration
+from policylang.cluster.resources import Thousandths
+from policylang.cluster.selectors import Labels, NodeSelector, Selector
+
+
+@frozen(kw_only=True)
+class _Named:
+    name: str
+    namespace: str = ""
+
+
+@frozen(kw_only=True)
+class Namespace(_Named):
+    kind: ClassVar[str] = "Namespace"
+    labels: Labels = field(factory=dict)
+
+
+@frozen(kw_only=True)
+class Service(_Named):
+    kind: ClassVar[str] = "Service"
+    selector: Selector | None = None
+    """None where it selects nothing, as with an empty or missing `selector`."""
+
+
+@frozen
+class Strategy:
+    """How a controller replaces its pods. Unset fields have the kind's defaults."""
+
+    type: str = ""
+    max_surge: int | str | None = None
+    max_unavailable: int | str | None = None
+    partition: int = 0
+
+
+@frozen(kw_only=True)
+class Claim(_Named):
+    kind: ClassVar[str] = "PersistentVolumeClaim"
+    storage_class_name: str | None = None
+    """None where unset, which admission turns into the default class."""
+    volume_name: str = ""
+    access_modes: tuple[str, ...] = ()
+    volume_mode: str = "Filesystem"
+    volume_attributes_class_name: str = ""
+    storage: int = 0
+    """Bytes requested."""
+    selector: Selector | None = None
+    bind_completed: bool = False
+    """Whether it has the `pv.kubernetes.io/bind-completed` annotation."""
+    selected_node: str = ""
+    phase: str = "Pending"
+    terminating: bool = False
+    uid: str = ""
+
+
+@frozen(kw_only=True)
+class Controller(_Named):
+    """A Deployment, ReplicaSet, ReplicationController, StatefulSet, DaemonSet, Job or CronJob."""
+
+    kind: str
+    uid: str = ""
+    owner: Owner | None = None
+    selector: Selector | None = None
+    replicas: int | None = None
+    """How many pods it runs at once. None for a DaemonSet, or where a manifest leaves it unset."""
+    template: Pod | None = None
+    """Named after the controller, without the labels and owner that the controller adds."""
+    strategy: Strategy = Strategy()
+    pod_management_policy: Literal["OrderedReady", "Parallel"] = "OrderedReady"
+    first_ordinal: int = 0
+    claim_templates: tuple[Claim, ...] = ()
+    original: bytes | None = field(default=None, repr=False, eq=False)
+    """The whole object as JSON."""
+
+
+@frozen(kw_only=True)
+class PriorityClass(_Named):
+    kind: ClassVar[str] = "PriorityClass"
+    value: int = 0
+    global_default: bool = False
+    preemption_policy: Literal["PreemptLowerPriority", "Never"] = "PreemptLowerPriority"
+
+
+@frozen(kw_only=True)
+class RuntimeClass(_Named):
+    kind: ClassVar[str] = "RuntimeClass"
+    overhead: Thousandths = field(factory=dict)
+    node_selector: Selector = Selector()
+    tolerations: tuple[Toleration, ...] = ()
+
+
+@frozen(kw_only=True)
+class LimitRange(_Named):
+    kind: ClassVar[str] = "LimitRange"
+    default_limits: Thousandths = field(factory=dict)
+    default_requests: Thousandths = field(factory=dict)
+
+
+@frozen(kw_only=True)
+class DisruptionBudget(_Named):
+    kind: ClassVar[str] = "PodDisruptionBudget"
+    selector: Selector | None = None
+    disruptions_allowed: int = 0
+    disrupted_pods: frozenset[str] = frozenset()
+
+
+@frozen
+class ClaimReference:
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+@frozen(kw_only=True)
+class Volume(_Named):
+    kind: ClassVar[str] = "PersistentVolume"
+    labels: Labels = field(factory=dict)
+    storage_class_name: str = ""
+    access_modes: tuple[str, ...] = ()
+    volume_mode: str = "Filesystem"
+    volume_attributes_class_name: str = ""
+    storage: int = 0
+    """Capacity in bytes."""
+    claim_ref: ClaimReference | None = None
+    node_affinity: NodeSelector | None = None
+    driver: str = ""
+    """The CSI driver, which for a migrated in-tree volume is the one that took it over."""
+    handle: str = ""
+    phase: str = "Available"
+    terminating: bool = False
+
+
+@frozen(kw_only=True)
+class StorageClass(_Named):
+    kind: ClassVar[str] = "StorageClass"
+    provisioner: str = ""
+    waits_for_consumer: bool = False
+    allowed_topologies: NodeSelector | None = None
+    is_default: bool = False
+
+
+@frozen(kw_only=True)
+class CsiNode(_Named):
+    kind: ClassVar[str] = "CSINode"
+    limits: Mapping[str, int] = field(factory=dict)
+    """How many volumes each driver can attach, for the drivers that have a limit."""
+
+
+@frozen(kw_only=True)
+class CsiDriver(_Named):
+    kind: ClassVar[str] = "CSIDriver"
+    storage_capacity: bool = False
+
+
+Object = (
+    Namespace
+    | Service
+    | Controller
+    | PriorityClass
+    | RuntimeClass
+    | LimitRange
+    | DisruptionBudget
+    | Claim
+    | Volume
+    | StorageClass
+    | CsiNode
+    | CsiDriver
+)

@@ -1,0 +1,184 @@
+"""Pods, as far as scheduling reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+from attrs import field, frozen
+
+from policylang.cluster.resources import Container, Footprint, Requirements, Thousandths
+from policylang.cluster.selectors import Labels, NodeSelector, NodeTerm, Selector
+
+Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+
+
+@frozen(cache_hash=True)
+class Taint:
+    key: str
+    effect: Effect
+    value: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' * bool(self.value)}{self.value}:{self.effect}"
+
+
+@frozen(cache_hash=True)
+class Toleration:
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        if self.operator == "Exists":
+            return True
+        return self.operator in ("", "Equal") and self.value == taint.value
+
+
+@frozen(cache_hash=True)
+class PreferredNodeTerm:
+    weight: int
+    preference: NodeTerm = NodeTerm()
+
+
+@frozen(cache_hash=True)
+class NodeAffinityRules:
+    required: NodeSelector | None = None
+    preferred: tuple[PreferredNodeTerm, ...] = ()
+
+
+@frozen(cache_hash=True)
+class PodTerm:
+    """Some pods, and the node label whose value says what is near them.
+
+    With neither `namespaces` nor `namespace_selector`, the pods are in the carrier's namespace.
+    Admission merges the label keys into `label_selector`.
+    """
+
+    topology_key: str = ""
+    label_selector: Selector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: Selector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+@frozen(cache_hash=True)
+class PreferredPodTerm:
+    weight: int
+    pod_affinity_term: PodTerm
+
+
+@frozen(cache_hash=True)
+class PodAffinityRules:
+    required: tuple[PodTerm, ...] = ()
+    preferred: tuple[PreferredPodTerm, ...] = ()
+
+
+@frozen(cache_hash=True)
+class Affinity:
+    node_affinity: NodeAffinityRules = NodeAffinityRules()
+    pod_affinity: PodAffinityRules = PodAffinityRules()
+    pod_anti_affinity: PodAffinityRules = PodAffinityRules()
+    from_annotation: bool = False
+    """Read from `scheduler.alpha.kubernetes.io/affinity`, whose rules differ."""
+
+
+@frozen(cache_hash=True)
+class SpreadConstraint:
+    max_skew: int
+    topology_key: str
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
+    label_selector: Selector | None = None
+    min_domains: int = 1
+    node_affinity_policy: Literal["Honor", "Ignore"] = "Honor"
+    node_taints_policy: Literal["Honor", "Ignore"] = "Ignore"
+    match_label_keys: tuple[str, ...] = ()
+
+
+@frozen(cache_hash=True)
+class Disk:
+    """A disk that a pod names itself, not through a claim."""
+
+    kind: Literal["gcePersistentDisk", "awsElasticBlockStore", "iscsi", "rbd"]
+    identity: str
+    read_only: bool = False
+
+
+@frozen(eq=False)
+class PodSpec:
+    """What the pods of one template have in common. They share one instance."""
+
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Requirements = Requirements()
+    overhead: Thousandths = field(factory=dict)
+    node_selector: Selector = Selector()
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    claims: tuple[str, ...] = ()
+    """Names of the PersistentVolumeClaims that it mounts, ephemeral volumes' included."""
+    disks: tuple[Disk, ...] = ()
+    host_network: bool = False
+    priority: int | None = None
+    priority_class_name: str = ""
+    preemption_policy: Literal["PreemptLowerPriority", "Never"] | None = None
+    runtime_class_name: str = ""
+    scheduler_name: str = "default-scheduler"
+    scheduling_gates: tuple[str, ...] = ()
+    resource_claims: tuple[str, ...] = ()
+
+    @cached_property
+    def footprint(self) -> Footprint:
+        return Footprint.of(self.containers, self.init_containers, self.resources, self.overhead)
+
+    def tolerates(self, taint: Taint) -> bool:
+        return any(toleration.tolerates(taint) for toleration in self.tolerations)
+
+
+@frozen(cache_hash=True)
+class Owner:
+    """The owner reference that has `controller: true`."""
+
+    kind: str
+    name: str
+    uid: str = ""
+    api_version: str = ""
+
+
+@frozen(eq=False)
+class Pod:
+    name: str
+    namespace: str
+    spec: PodSpec
+    labels: Labels = field(factory=dict)
+    annotations: Mapping[str, str] = field(factory=dict, repr=False)
+    owner: Owner | None = None
+    node_name: str = ""
+    uid: str = ""
+    phase: str = "Pending"
+    ready: bool = False
+    terminating: bool = False
+    nominated_node_name: str = ""
+    created: datetime | None = None
+    started: datetime | None = None
+    original: bytes | None = field(default=None, repr=False)
+    """The whole object as JSON, for extenders. Bound pods of a dump keep it only on request."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    @property
+    def priority(self) -> int:
+        return self.spec.priority or 0
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")

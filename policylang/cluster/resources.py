@@ -1,0 +1,148 @@
+"""Containers, and what a pod made of them takes from a node."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+
+from attrs import field, frozen
+
+Thousandths = Mapping[str, int]
+"""Quantities by resource name, in thousandths, which is as fine as the API server stores them."""
+Amounts = Mapping[str, int]
+"""Quantities by resource name as the scheduler counts them: millicores, bytes or pieces."""
+
+CPU, MEMORY, STORAGE, PODS = "cpu", "memory", "ephemeral-storage", "pods"
+LARGEST_AMOUNT = 2**63 - 1
+
+# What scoring assumes for a container that leaves the request unset.
+_ASSUMED: Thousandths = {CPU: 100, MEMORY: 200 * 2**20 * 1000}
+
+
+@frozen
+class Requirements:
+    requests: Thousandths = field(factory=dict)
+    limits: Thousandths = field(factory=dict)
+
+
+@frozen(cache_hash=True)
+class Port:
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = ""
+    protocol: str = "TCP"
+
+
+@frozen
+class Container:
+    name: str = ""
+    image: str = ""
+    resources: Requirements = Requirements()
+    ports: tuple[Port, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """For an init container: whether it keeps running beside the others."""
+        return self.restart_policy == "Always"
+
+
+def amounts(quantities: Thousandths) -> dict[str, int]:
+    """Round quantities up to the scheduler's units."""
+    return {
+        name: min(value if name == CPU else -(-value // 1000), LARGEST_AMOUNT)
+        for name, value in quantities.items()
+    }
+
+
+def peak(
+    containers: Sequence[Container],
+    init_containers: Sequence[Container],
+    read: Callable[[Requirements], Thousandths],
+) -> dict[str, int]:
+    """The most that containers running at the same time add up to."""
+    running: Counter[str] = Counter()
+    most: dict[str, int] = {}
+    for container in init_containers:
+        during = running.copy()
+        during.update(read(container.resources))
+        most |= {name: max(value, most.get(name, 0)) for name, value in during.items()}
+        if container.is_sidecar:
+            running = during
+    for container in containers:
+        running.update(read(container.resources))
+    return most | {name: max(value, most.get(name, 0)) for name, value in running.items()}
+
+
+def _pod_level(quantities: Thousandths) -> Thousandths:
+    return {
+        name: value
+        for name, value in quantities.items()
+        if name in (CPU, MEMORY) or name.startswith("hugepages-")
+    }
+
+
+@frozen
+class Footprint:
+    """What a whole pod takes from its node."""
+
+    requests: Amounts
+    limits: Amounts
+    scored_as_bound: Amounts
+    """Requests as NodeResourcesFit scores them once the pod is on a node."""
+    scored_as_incoming: Amounts
+    """The same while the pod is being placed, when its pod-level requests are passed over."""
+    host_ports: tuple[Port, ...]
+
+    @classmethod
+    def of(
+        cls,
+        containers: Sequence[Container],
+        init_containers: Sequence[Container],
+        pod_level: Requirements,
+        overhead: Thousandths,
+    ) -> Footprint:
+        def summed(read: Callable[[Requirements], Thousandths]) -> dict[str, int]:
+            return peak(containers, init_containers, read)
+
+        def with_overhead(total: Thousandths) -> Amounts:
+            return amounts(
+                {name: total.get(name, 0) + overhead.get(name, 0) for name in {**total, **overhead}}
+            )
+
+        own_requests = _pod_level(pod_level.requests)
+        requests = {**summed(lambda each: each.requests), **own_requests}
+        assumed = summed(lambda each: {**_ASSUMED, **each.requests})
+        limits = {**summed(lambda each: each.limits), **_pod_level(pod_level.limits)}
+        bound = assumed
+        if own_requests:
+            # With pod-level requests, only a resource that nothing asks for is assumed.
+            bound = {**assumed, **requests}
+        lasting = (*(each for each in init_containers if each.is_sidecar), *containers)
+        return cls(
+            requests=with_overhead(requests),
+            limits=amounts(
+                {name: value and value + overhead.get(name, 0) for name, value in limits.items()}
+            ),
+            scored_as_bound=with_overhead(bound),
+            scored_as_incoming=with_overhead(assumed),
+            host_ports=tuple(port for each in lasting for port in each.ports if port.host_port > 0),
+        )
+
+
+def describe(resource: str, amount: int) -> str:
+    """An amount as people write it: `750m`, `2`, `1.5Gi`."""
+    if resource == CPU:
+        return f"{amount}m" if amount % 1000 else str(amount // 1000)
+    if resource in (MEMORY, STORAGE, "storage") or resource.startswith("hugepages-"):
+        for power, suffix in (
+            (60, "Ei"),
+            (50, "Pi"),
+            (40, "Ti"),
+            (30, "Gi"),
+            (20, "Mi"),
+            (10, "Ki"),
+        ):
+            if abs(amount) >= 2**power:
+                return f"{amount / 2**power:.2f}".rstrip("0").rstrip(".") + suffix
+    return str(amount)

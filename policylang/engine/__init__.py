@@ -1,0 +1,1 @@
+"""Runs a checked policy over a cluster."""

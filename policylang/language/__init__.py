@@ -1,0 +1,1 @@
+"""Policy text to syntax tree to checked policy; lints and the formatter."""
