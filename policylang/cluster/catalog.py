@@ -1,0 +1,99 @@
+"""The objects of a cluster besides its nodes and pods, ready for look-up."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TypeVar, cast
+
+from policylang.cluster.objects import Controller, Namespace, Object, Service
+from policylang.cluster.pod import Owner, Pod
+from policylang.cluster.queries import SelectorIndex
+from policylang.cluster.selectors import Labels
+
+T = TypeVar("T", bound=Object)
+Identity = tuple[str, str, str]
+"""Kind, namespace and name."""
+
+_TEMPLATE_HASH = "pod-template-hash"
+_DEEPEST_OWNERSHIP = 8
+
+
+def identity(item: Object) -> Identity:
+    return item.kind, item.namespace, item.name
+
+
+class Catalog:
+    """An immutable set of objects. Of two with one identity, the later counts."""
+
+    def __init__(self, objects: Iterable[Object] = (), kinds: Iterable[str] = ()) -> None:
+        self._objects: Mapping[Identity, Object] = {identity(item): item for item in objects}
+        self.kinds = frozenset(kinds) | {kind for kind, _, _ in self._objects}
+        """The kinds that were dumped, even as an empty list."""
+
+    def __iter__(self) -> Iterator[Object]:
+        return iter(self._objects.values())
+
+    def updated(self, put: Iterable[Object] = (), drop: Iterable[Identity] = ()) -> Catalog:
+        dropped = set(drop)
+        kept = (item for key, item in self._objects.items() if key not in dropped)
+        return Catalog((*kept, *put), self.kinds)
+
+    def get(self, cls: type[T], name: str, namespace: str = "") -> T | None:
+        """Look up anything but a controller, whose class does not tell its kind."""
+        return cast("T | None", self._objects.get((cls.kind, namespace, name)))
+
+    def controller(self, kind: str, name: str, namespace: str) -> Controller | None:
+        found = self._objects.get((kind, namespace, name))
+        return found if isinstance(found, Controller) else None
+
+    def all(self, cls: type[T], namespace: str = "") -> Sequence[T]:
+        """The objects of a class in one namespace (none for cluster-wide kinds), by name."""
+        return cast("Sequence[T]", self._by_class.get((cls, namespace), ()))
+
+    def namespace_labels(self, name: str) -> Labels:
+        known = self.get(Namespace, name)
+        return {**(known.labels if known else {}), "kubernetes.io/metadata.name": name}
+
+    def selecting(self, pod: Pod) -> list[Service | Controller]:
+        """The Services and controllers of the pod's namespace whose selector matches it."""
+        index = self._selectors.get(pod.namespace)
+        return index.selecting(pod.labels) if index else []
+
+    def top_owner(self, pod: Pod) -> Owner:
+        """The pod's workload: a Deployment rather than its ReplicaSet, or else the pod itself."""
+        owner = pod.owner
+        if owner is None or owner.kind == "Node":
+            return Owner("Pod", pod.name)
+        for _ in range(_DEEPEST_OWNERSHIP):
+            known = self.controller(owner.kind, owner.name, pod.namespace)
+            if known is None:
+                return _deployment_behind(owner, pod.labels)
+            if known.owner is None:
+                break
+            owner = known.owner
+        return owner
+
+    @cached_property
+    def _by_class(self) -> Mapping[tuple[type, str], Sequence[Object]]:
+        groups: dict[tuple[type, str], list[Object]] = defaultdict(list)
+        for _, item in sorted(self._objects.items()):
+            groups[type(item), item.namespace].append(item)
+        return dict(groups)
+
+    @cached_property
+    def _selectors(self) -> Mapping[str, SelectorIndex[Service | Controller]]:
+        indexes: dict[str, SelectorIndex[Service | Controller]] = defaultdict(SelectorIndex)
+        for item in self:
+            if isinstance(item, Service | Controller) and item.selector is not None:
+                indexes[item.namespace].add(item.selector, item)
+        return dict(indexes)
+
+
+def _deployment_behind(owner: Owner, labels: Labels) -> Owner:
+    """A Deployment names its ReplicaSets `<name>-<pod-template-hash>`, so no dump of them is needed."""
+    suffix = f"-{labels.get(_TEMPLATE_HASH)}"
+    if owner.kind == "ReplicaSet" and _TEMPLATE_HASH in labels and owner.name.endswith(suffix):
+        return Owner("Deployment", owner.name.removesuffix(suffix), api_version="apps/v1")
+    return owner

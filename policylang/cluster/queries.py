@@ -1,0 +1,137 @@
+"""Questions about sets of pods, in a form that the indexes can answer."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Generic, Protocol, TypeVar
+
+from attrs import frozen
+
+from policylang.cluster.pod import Pod, PodTerm
+from policylang.cluster.selectors import Labels, Selector
+
+T = TypeVar("T")
+Tag = tuple[Hashable, ...]
+"""A trait under which pods are indexed; `tags` lists them."""
+
+
+class Query(Hashable, Protocol):
+    """A set of pods. Answers are cached by the query, so equal queries must mean the same."""
+
+    def anchors(self) -> Sequence[Sequence[Tag]]:
+        """Ways to narrow the search: every matching pod has one of the tags of each."""
+
+    def matches(self, pod: Pod) -> bool:
+        """May read the pod's namespace, labels, spec, owner and `terminating`, and nothing else."""
+
+
+@frozen(cache_hash=True)
+class Selected:
+    """The pods that a selector matches in some namespaces, or in all where that is None."""
+
+    selector: Selector
+    namespaces: frozenset[str] | None
+    with_terminating: bool = True
+
+    def anchors(self) -> Sequence[Sequence[Tag]]:
+        found: list[list[Tag]] = [
+            [("label", requirement.key, value) for value in set(requirement.values)]
+            for requirement in self.selector.requirements
+            if requirement.operator == "In"
+        ]
+        if self.namespaces is not None:
+            found.append([("namespace", name) for name in self.namespaces])
+        return found
+
+    def matches(self, pod: Pod) -> bool:
+        return (
+            (self.namespaces is None or pod.namespace in self.namespaces)
+            and (self.with_terminating or not pod.terminating)
+            and self.selector.matches(pod.labels)
+        )
+
+
+@frozen(cache_hash=True)
+class Tagged:
+    """The pods that have a tag."""
+
+    tag: Tag
+
+    def anchors(self) -> Sequence[Sequence[Tag]]:
+        return [[self.tag]]
+
+    def matches(self, pod: Pod) -> bool:
+        return self.tag in tags(pod)
+
+
+@frozen(cache_hash=True)
+class CarriedTerm:
+    """An affinity term of a pod in `namespace`, as it bears on other pods."""
+
+    term: PodTerm
+    namespace: str
+    repels: bool
+    weight: int | None
+    """None for a required term."""
+    from_annotation: bool
+
+
+def carried_terms(pod: Pod) -> Iterator[CarriedTerm]:
+    affinity = pod.spec.affinity
+    for rules, repels in ((affinity.pod_affinity, False), (affinity.pod_anti_affinity, True)):
+        weighted: list[tuple[PodTerm, int | None]] = [(term, None) for term in rules.required]
+        weighted += [(each.pod_affinity_term, each.weight) for each in rules.preferred]
+        for term, weight in weighted:
+            yield CarriedTerm(term, pod.namespace, repels, weight, affinity.from_annotation)
+
+
+def tags(pod: Pod) -> list[Tag]:
+    """Every trait under which the pod is indexed."""
+    spec = pod.spec
+    found: list[Tag] = [("label", key, value) for key, value in pod.labels.items()]
+    found.append(("namespace", pod.namespace))
+    if pod.owner:
+        found.append(("owner", pod.owner.kind, pod.owner.name))
+    found += [("port", port.protocol, port.host_port) for port in spec.footprint.host_ports]
+    found += [("claim", pod.namespace, claim) for claim in spec.claims]
+    found += [("disk", disk.kind, disk.identity) for disk in spec.disks]
+    # A pod that states a term twice is scored twice, so repeats are numbered.
+    terms = list(carried_terms(pod))
+    found += [("term", term, terms[:place].count(term)) for place, term in enumerate(terms)]
+    return list(dict.fromkeys(found))
+
+
+class SelectorIndex(Generic[T]):
+    """Things that select pods, filed under a label that the pods must have."""
+
+    def __init__(self) -> None:
+        self._filed: dict[tuple[str, str] | None, tuple[tuple[Selector, T], ...]] = {}
+
+    def add(self, selector: Selector, item: T) -> None:
+        choices = [
+            [(requirement.key, value) for value in set(requirement.values)]
+            for requirement in selector.requirements
+            if requirement.operator == "In"
+        ]
+        # The emptiest shelf keeps a label that many selectors share from filling up.
+        shelves = min(
+            choices,
+            key=lambda labels: sum(len(self._filed.get(label, ())) for label in labels),
+            default=[None],
+        )
+        for shelf in shelves:
+            self._filed[shelf] = (*self._filed.get(shelf, ()), (selector, item))
+
+    def selecting(self, labels: Labels) -> list[T]:
+        filed = self._filed
+        return [
+            item
+            for shelf in (None, *labels.items())
+            for selector, item in filed.get(shelf, ())
+            if selector.matches(labels)
+        ]
+
+    def copy(self) -> SelectorIndex[T]:
+        twin: SelectorIndex[T] = SelectorIndex()
+        twin._filed = self._filed.copy()
+        return twin
