@@ -1,0 +1,1 @@
+"""Seeded random scenarios: the questions that the recorder puts to the scheduler."""

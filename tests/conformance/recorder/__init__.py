@@ -1,0 +1,1 @@
+"""Put a scenario to a real kube-scheduler and write down its answers."""
