@@ -1,0 +1,91 @@
+"""The code of every finding, and how the checker reports them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from policylang.errors import Diagnostic, Span, nearest
+
+ERRORS = {
+    "syntax": "The text does not follow the grammar.",
+    "encoding": "The file is neither UTF-8 nor UTF-16 with a byte order mark.",
+    "bad-literal": "A number, text, duration, pattern or map is malformed.",
+    "limit": "The policy is past a limit on size or nesting.",
+    "unknown-policy": "`extends` names a policy that cannot be read.",
+    "extends-cycle": "A policy extends itself, directly or through others.",
+    "extends-conflict": "Two parents give one rule or `let` different meanings.",
+    "duplicate": "Something that may be stated once is stated twice.",
+    "unknown-rule": "`drop` or a test names a rule that the policy does not have.",
+    "unknown-plugin": "No plugin has this name.",
+    "wrong-stage": "A plugin or keyword for priorities is used in a predicate, or the reverse.",
+    "unnamed-rule": "A rule that is an expression has no name.",
+    "bad-argument": "An argument or setting is unknown, missing or has a wrong value.",
+    "bad-weight": "A weight is not a whole number from 1 to 1,000,000.",
+    "unknown-name": "No `let`, loop variable or function has this name.",
+    "unknown-field": "The value has no such field.",
+    "type-mismatch": "A value has the wrong type for its place.",
+    "node-in-when": "`when` uses `node`.",
+    "nonlinear-cost": "An aggregate over pods would cost pods times nodes, or pods times pods.",
+    "bad-test": "A test expects nothing, or has a count that makes no sense.",
+}
+
+WARNINGS = {
+    "never-holds": "A predicate can never hold, alone or together with another.",
+    "always-holds": "A predicate always holds.",
+    "constant-priority": "A priority is the same for every feasible node.",
+    "opposed-priorities": "One plugin is among the priorities twice, pulling against itself.",
+    "unused-let": "A `let` is never used.",
+    "deprecated-label": "A well-known label has been replaced.",
+    "misspelt-label": "A label is nearly a well-known one.",
+    "suspect-quantity": "A quantity is surely a slip.",
+    "bad-resource-name": "Kubernetes would not accept this resource name.",
+    "always-absent": "`number` or `version` is given a literal that it cannot read.",
+    "no-resource-fit": "No predicate checks that a pod fits in what a node has free.",
+    "unknown-label": "No node of the cluster has this label.",
+    "unknown-label-value": "No node of the cluster has this value of the label.",
+    "bad-ignore": "A silencing comment is malformed or names no known warning.",
+}
+
+
+class Mistake(Exception):
+    """Ends the work on one piece of a policy. Without diagnostics, the cause is already known."""
+
+    def __init__(self, *diagnostics: Diagnostic) -> None:
+        self.diagnostics = diagnostics
+
+
+def finding(
+    span: Span, code: str, message: str, advice: str | None = None, replacement: str | None = None
+) -> Diagnostic:
+    return Diagnostic(
+        span, "warning" if code in WARNINGS else "error", code, message, advice, replacement
+    )
+
+
+def mistake(
+    span: Span, code: str, message: str, advice: str | None = None, replacement: str | None = None
+) -> Mistake:
+    return Mistake(finding(span, code, message, advice, replacement))
+
+
+def unknown(
+    span: Span, code: str, message: str, word: str, known: Iterable[str], otherwise: str | None
+) -> Mistake:
+    """A mistake in `word`, which suggests the nearest known one if any is near."""
+    guess = nearest(word, known)
+    return mistake(span, code, message, f"did you mean `{guess}`?" if guess else otherwise, guess)
+
+
+def listed(words: Iterable[str], last: str = "and") -> str:
+    """`a`, `b` and `c`."""
+    return series((f"`{word}`" for word in words), last)
+
+
+def series(phrases: Iterable[str], last: str) -> str:
+    *others, final = phrases
+    return f"{', '.join(others)} {last} {final}" if others else final
+
+
+def brief(text: str) -> str:
+    """The user's text, cut to fit in a message."""
+    return text if len(text) <= 60 else f"{text[:57]}..."

@@ -1,0 +1,51 @@
+"""Reading numbers, versions and durations from text, in a policy and on a cluster alike."""
+
+from __future__ import annotations
+
+import math
+import re
+from fractions import Fraction
+
+SUFFIXES = {
+    "": Fraction(1),
+    **{suffix: Fraction(1, 1000**power) for power, suffix in enumerate("mun", 1)},
+    **{suffix: Fraction(1000**power) for power, suffix in enumerate("kMGTPE", 1)},
+    **{f"{suffix}i": Fraction(1024**power) for power, suffix in enumerate("KMGTPE", 1)},
+}
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+_DECIMAL = r"(?:[0-9]{1,100}(?:\.[0-9]{0,100})?|\.[0-9]{1,100})"
+_QUANTITY = re.compile(rf"([+-]?{_DECIMAL})(?:([eE][+-]?[0-9]{{1,3}})|([A-Za-z]*))")
+_VERSION = re.compile(r"[vV]?([0-9]{1,100}(?:\.[0-9]{1,100})*)")
+_DURATION_PART = re.compile(rf"({_DECIMAL})(ms|s|m|h|d)")
+_DURATION = re.compile(rf"(?:{_DURATION_PART.pattern})++")
+
+
+def read_number(text: str) -> float | None:
+    """A decimal or a Kubernetes quantity."""
+    match = _QUANTITY.fullmatch(text)
+    if match is None:
+        return None
+    digits, exponent, suffix = match.groups("")
+    if suffix not in SUFFIXES:
+        return None
+    value = float(Fraction(digits) * SUFFIXES[suffix]) if suffix else float(digits + exponent)
+    return value if math.isfinite(value) else None
+
+
+def read_version(text: str) -> tuple[int, ...] | None:
+    """The leading dotted numbers without trailing zeros, so that tuples compare as versions do."""
+    match = _VERSION.match(text)
+    if match is None:
+        return None
+    parts = [int(part) for part in match[1].split(".")]
+    while len(parts) > 1 and parts[-1] == 0:
+        parts.pop()
+    return tuple(parts)
+
+
+def read_duration(text: str) -> float | None:
+    """In seconds."""
+    if not _DURATION.fullmatch(text):
+        return None
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in _DURATION_PART.findall(text))

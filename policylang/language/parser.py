@@ -1,0 +1,95 @@
+"""Policy text to syntax tree. After a syntax error, parsing goes on at the next statement."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import cast
+
+import lark
+from attrs import frozen
+
+from policylang.errors import Diagnostic, Source, Span
+from policylang.language import limits, syntax
+from policylang.language.findings import Mistake, finding
+from policylang.language.grammar import parser
+from policylang.language.syntax_errors import explain
+from policylang.language.tokens import RESERVED, Token, scan
+
+_STARTERS = ("extends", "let", "require", "prefer", "drop")
+
+
+@frozen
+class Parsed:
+    source: Source
+    statements: tuple[syntax.Statement, ...]
+    """Of a `let` or a rule with a syntax error, the name alone."""
+    tokens: Sequence[Token]
+    """Comments included."""
+    errors: tuple[Diagnostic, ...]
+
+
+def parse(source: Source) -> Parsed:
+    if len(source.text) > limits.FILE_BYTES:
+        message = f"the policy is larger than {limits.FILE_BYTES:,} bytes"
+        return Parsed(source, (), (), (finding(Span(source, 1, 1, 1, 1), "limit", message),))
+    tokens = scan(source)
+    statements: list[syntax.Statement] = []
+    errors: list[Diagnostic] = []
+    for piece in _pieces([token for token in tokens if token.type != "COMMENT"]):
+        try:
+            statements += _statement(piece)
+        except Mistake as error:
+            errors += error.diagnostics
+            statements += _declared(piece)
+        if len(errors) > limits.ERRORS:
+            break
+    return Parsed(source, tuple(statements), tokens, tuple(errors))
+
+
+def _pieces(tokens: list[Token]) -> Iterator[list[Token]]:
+    """The tokens, cut before each word that can only start a statement."""
+    start = 0
+    for at, token in enumerate(tokens):
+        if at and (token.text in _STARTERS or token.text == "test") and _starts(tokens, at):
+            yield tokens[start:at]
+            start = at
+    if tokens:
+        yield tokens[start:]
+
+
+def _starts(tokens: list[Token], at: int) -> bool:
+    before, token, after = tokens[at - 1], tokens[at], tokens[at + 1 : at + 3]
+    if token.text == "test":
+        return bool(after) and after[0].type == "TEXT"
+    if before.text == "drop" and token.text in ("require", "prefer"):
+        return False
+    # A reserved word where a name was meant is better explained within its statement.
+    same_line = before.span.line == token.span.line
+    return not (after and after[0].text in (":", "=")) and not (same_line and before.text == ".")
+
+
+def _statement(tokens: list[Token]) -> list[syntax.Statement]:
+    state = parser().parse_interactive("").parser_state
+    end = tokens[-1].span
+    last = Token("$END", "", Span(end.source, end.line, end.end_column, end.line, end.end_column))
+    at = 0
+    try:
+        for token in tokens:
+            state.feed_token(cast("lark.Token", token))
+            at += 1
+        return cast("list[syntax.Statement]", state.feed_token(cast("lark.Token", last), True))
+    except lark.UnexpectedToken:
+        raise explain([*tokens, last], at) from None
+
+
+def _declared(tokens: list[Token]) -> Iterator[syntax.Statement]:
+    """What a broken statement declares, so that its uses are not reported as well."""
+    keyword, span = tokens[0].text, tokens[0].span
+    if keyword == "extends":
+        yield syntax.Extends(span, None)
+    elif len(tokens) > 1 and tokens[1].text.isidentifier() and tokens[1].text not in RESERVED:
+        name = syntax.Name(tokens[1].span, tokens[1].text)
+        if keyword == "let":
+            yield syntax.Let(span, name, None)
+        elif keyword in ("require", "prefer"):
+            yield syntax.Rule(span, keyword, name, None, None, ())

@@ -1,0 +1,128 @@
+"""The syntax tree: a policy as it is written."""
+
+from __future__ import annotations
+
+from attrs import field, frozen
+
+from policylang.errors import Span
+
+
+@frozen
+class Syntax:
+    span: Span = field(eq=False, repr=False)
+
+
+@frozen
+class Name(Syntax):
+    """A name, or a keyword or operator whose place matters."""
+
+    text: str
+
+
+@frozen
+class Literal(Syntax):
+    value: bool | float | str
+
+
+@frozen
+class Compound(Syntax):
+    """An expression made of others.
+
+    The form is an operator, or `negate`, `not in`, `if`, `()`, `list`, `map` (keys and values by
+    turns), `.` (the owner and a Name) or `[]`.
+    """
+
+    form: str
+    parts: tuple[Expression, ...]
+    mark: Span = field(eq=False, repr=False)
+    """The operator."""
+
+
+@frozen
+class Argument(Syntax):
+    name: Name | None
+    value: Expression
+
+
+@frozen
+class Call(Syntax):
+    """A function, a plugin with arguments, `node.domain(...)`, or `count(p in SET)`."""
+
+    callee: Expression
+    arguments: tuple[Argument, ...]
+
+
+@frozen
+class Aggregate(Syntax):
+    callee: Expression
+    value: Expression
+    """Without a `for`, the `p in SET` of a count."""
+    loop: tuple[Name, Expression] | None
+    where: Expression | None
+
+
+Expression = Name | Literal | Compound | Call | Aggregate
+
+
+@frozen
+class Extends(Syntax):
+    parent: Name | Literal | None
+    """None after a syntax error, as with a `let`'s value and a rule's body."""
+
+
+@frozen
+class Let(Syntax):
+    name: Name
+    value: Expression | None
+
+
+@frozen
+class Rule(Syntax):
+    stage: str
+    name: Name | None
+    scale: Name | None
+    body: Expression | None
+    clauses: tuple[tuple[Name, Expression], ...]
+
+
+@frozen
+class Drop(Syntax):
+    stage: str
+    name: Name
+
+
+@frozen
+class Supply(Syntax):
+    """A `given` or `place` line."""
+
+    verb: str
+    kind: str
+    """`file`, `node`, `nodes`, `pod` or `pods`."""
+    name: Literal
+    count: Literal | None = None
+    node: Literal | None = None
+    settings: tuple[Argument, ...] = ()
+
+
+@frozen
+class Expect(Syntax):
+    kind: str
+    amount: tuple[str, Literal] | None = None
+    nodes: tuple[Literal, ...] = ()
+    operand: Expression | None = None
+    """The condition of `on`, the label of `per`, or the score."""
+    rule: Name | None = None
+    workload: Literal | None = None
+
+
+@frozen
+class Test(Syntax):
+    name: Literal
+    steps: tuple[Supply | Expect, ...]
+
+
+Statement = Extends | Let | Rule | Drop | Test
+
+
+def joined(first: Span, last: Span) -> Span:
+    return Span(first.source, first.line, first.column, last.end_line, last.end_column)
