@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TypeVar, cast
 
+from policylang.cluster.arrays import Memo
 from policylang.cluster.objects import Controller, Namespace, Object, Service
 from policylang.cluster.pod import Owner, Pod
 from policylang.cluster.queries import SelectorIndex
@@ -18,6 +19,7 @@ Identity = tuple[str, str, str]
 
 _TEMPLATE_HASH = "pod-template-hash"
 _DEEPEST_OWNERSHIP = 8
+_CACHED_ANSWERS = 2**14
 
 
 def identity(item: Object) -> Identity:
@@ -29,8 +31,10 @@ class Catalog:
 
     def __init__(self, objects: Iterable[Object] = (), kinds: Iterable[str] = ()) -> None:
         self._objects: Mapping[Identity, Object] = {identity(item): item for item in objects}
-        self.kinds = frozenset(kinds) | {kind for kind, _, _ in self._objects}
-        """The kinds that were dumped, even as an empty list."""
+        self.kinds = frozenset(kinds)
+        """The kinds that were dumped, even as an empty list. Manifests add none."""
+        self.memo = Memo(_CACHED_ANSWERS)
+        """`memo(key, compute)` caches what depends on these objects alone."""
 
     def __iter__(self) -> Iterator[Object]:
         return iter(self._objects.values())
@@ -92,7 +96,7 @@ class Catalog:
 
 
 def _deployment_behind(owner: Owner, labels: Labels) -> Owner:
-    """A Deployment names its ReplicaSets `<name>-<pod-template-hash>`, so no dump of them is needed."""
+    """A Deployment names its ReplicaSets `<name>-<pod-template-hash>`, which gives it away."""
     suffix = f"-{labels.get(_TEMPLATE_HASH)}"
     if owner.kind == "ReplicaSet" and _TEMPLATE_HASH in labels and owner.name.endswith(suffix):
         return Owner("Deployment", owner.name.removesuffix(suffix), api_version="apps/v1")

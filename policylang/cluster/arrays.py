@@ -1,0 +1,98 @@
+"""The array types of the state, and a cache for them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import cached_property
+from typing import Any, Generic, TypeVar, cast
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+T = TypeVar("T")
+V = TypeVar("V", bound=Hashable)
+S = TypeVar("S", bound=np.generic)
+
+Mask = NDArray[np.bool_]
+Indexes = NDArray[np.intp]
+"""Positions of nodes, or numbers of pods."""
+Row = NDArray[Any]
+"""One number for each of some nodes."""
+
+NO_INDEXES: Indexes = np.empty(0, np.intp)
+
+
+def at(row: NDArray[S], nodes: Indexes) -> NDArray[S]:
+    """The part of a row over all nodes that is about `nodes`, which ascend."""
+    return row if len(nodes) == len(row) else row.take(nodes)
+
+
+class Memo:
+    """A cache that starts again when it is full. A race between threads only repeats work."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._entries: dict[Hashable, Any] = {}
+
+    def get(self, key: Hashable) -> Any:
+        return self._entries.get(key)
+
+    def put(self, key: Hashable, value: object) -> None:
+        if len(self._entries) >= self._capacity:
+            self._entries = {}
+        self._entries[key] = value
+
+    def __call__(self, key: Hashable, compute: Callable[[], T]) -> T:
+        value = self._entries.get(key, self)
+        if value is self:
+            value = compute()
+            self.put(key, value)
+        return cast("T", value)
+
+
+class Column(Generic[V]):
+    """A value for each row, stored as a code into the distinct values."""
+
+    def __init__(self, values: Iterable[V]) -> None:
+        code_of: dict[V, int] = {}
+        self.codes: Indexes = np.fromiter(
+            (code_of.setdefault(value, len(code_of)) for value in values), np.intp
+        )
+        self.code_of = code_of
+        self.values: tuple[V, ...] = tuple(code_of)
+
+    def __getitem__(self, row: int) -> V:
+        return self.values[self.codes[row]]
+
+    def map(self, compute: Callable[[V], object], dtype: DTypeLike = np.bool_) -> Row:
+        """Apply a function once to each distinct value, and give the result for each row."""
+        return np.array([compute(value) for value in self.values], dtype).take(self.codes)
+
+    def among(self, values: Iterable[V]) -> Mask:
+        wanted = np.zeros(len(self.values), np.bool_)
+        wanted[[self.code_of[value] for value in values if value in self.code_of]] = True
+        return wanted.take(self.codes)
+
+    @cached_property
+    def present(self) -> Mask:
+        """The rows whose value is not None."""
+        return cast("Mask", self.codes != self.code_of.get(cast("V", None), -1))
+
+    def tally(self, rows: Indexes) -> Row:
+        """How many of `rows` have each distinct value; None counts for nothing."""
+        counts = np.bincount(self.codes.take(rows), minlength=len(self.values))
+        missing = self.code_of.get(cast("V", None))
+        if missing is not None:
+            counts[missing] = 0
+        return counts
+
+
+class Groups:
+    """Rows by their code; a negative code is in no group."""
+
+    def __init__(self, codes: Indexes, count: int) -> None:
+        self._rows = np.argsort(codes, kind="stable")
+        self._starts: list[int] = np.searchsorted(codes[self._rows], np.arange(count + 1)).tolist()
+
+    def __getitem__(self, code: int) -> Indexes:
+        return self._rows[self._starts[code] : self._starts[code + 1]]

@@ -1,0 +1,106 @@
+"""The nodes of a cluster as columns."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from policylang.cluster.arrays import Column, Indexes, Mask, Memo, Row
+from policylang.cluster.node import Node
+from policylang.cluster.pod import Taint
+from policylang.cluster.selectors import NodeSelector, NodeTerm, Requirement, Selector
+
+_CACHED_CELLS = 2**23
+_FEWEST_CACHED_ROWS = 512
+
+
+class NodeTable:
+    """Immutable, and in order of name, so that the first of tied positions is the first by name."""
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        self._nodes = tuple(sorted(nodes, key=lambda node: node.name))
+        self.names = tuple(node.name for node in self._nodes)
+        self.position: Mapping[str, int] = {name: index for index, name in enumerate(self.names)}
+        self.cache_size = max(_FEWEST_CACHED_ROWS, _CACHED_CELLS // max(1, len(self._nodes)))
+        self.memo = Memo(self.cache_size)
+        """`memo(key, compute)` caches what depends on the nodes alone. Never change its results."""
+        self._labels: dict[str, Column[str | None]] = {}
+        self._allocatable: dict[str, Row] = {}
+
+    def __len__(self) -> int:
+        return len(self._nodes)
+
+    def __getitem__(self, position: int) -> Node:
+        return self._nodes[position]
+
+    @property
+    def all(self) -> tuple[Node, ...]:
+        return self._nodes
+
+    def label(self, key: str) -> Column[str | None]:
+        """Each node's value of a label, None where it lacks it."""
+        column = self._labels.get(key)
+        if column is None:
+            column = self._labels[key] = Column(node.labels.get(key) for node in self._nodes)
+        return column
+
+    def allocatable(self, resource: str) -> Row:
+        """Millicores, bytes or pieces, as int64."""
+        row = self._allocatable.get(resource)
+        if row is None:
+            amounts = (node.allocatable.get(resource, 0) for node in self._nodes)
+            row = self._allocatable[resource] = np.fromiter(amounts, np.int64)
+        return row
+
+    @cached_property
+    def taints(self) -> Column[tuple[Taint, ...]]:
+        return Column(node.taints for node in self._nodes)
+
+    @cached_property
+    def images(self) -> Mapping[str, Indexes]:
+        """The nodes that hold each image."""
+        holders = defaultdict(list)
+        for position, node in enumerate(self._nodes):
+            for image in node.images:
+                holders[image].append(position)
+        return {image: np.array(positions, np.intp) for image, positions in holders.items()}
+
+    def matching(self, selector: Selector) -> Mask:
+        mask = np.ones(len(self), np.bool_)
+        for requirement in selector.requirements:
+            mask &= _meeting(requirement, self.label(requirement.key))
+        return mask
+
+    def matching_term(self, term: NodeTerm) -> Mask:
+        if not (term.match_expressions or term.match_fields):
+            return np.zeros(len(self), np.bool_)
+        mask = self.matching(Selector(term.match_expressions))
+        for requirement in term.match_fields:
+            mask &= _meeting(requirement, self._names)
+        return mask
+
+    def matching_any(self, selector: NodeSelector) -> Mask:
+        mask = np.zeros(len(self), np.bool_)
+        for term in selector.node_selector_terms:
+            mask |= self.matching_term(term)
+        return mask
+
+    @cached_property
+    def _names(self) -> Column[str | None]:
+        return Column(self.names)
+
+
+def _meeting(requirement: Requirement, column: Column[str | None]) -> Mask:
+    match requirement.operator:
+        case "In":
+            return column.among(requirement.values)
+        case "NotIn":
+            return ~column.among(requirement.values)
+        case "Exists":
+            return column.present
+        case "DoesNotExist":
+            return ~column.present
+    return column.map(requirement.allows)

@@ -1,0 +1,90 @@
+"""The bound pods of a cluster, with their inverted indexes."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from policylang.cluster.arrays import NO_INDEXES, Column, Groups, Indexes, Memo
+from policylang.cluster.pod import Pod
+from policylang.cluster.queries import CarriedTerm, Query, SelectorIndex, Tag, tags
+
+_CACHED_QUERIES = 2**14
+
+
+class PodIndex:
+    """A growing list of pods, indexed by their tags and by what their affinity terms select."""
+
+    def __init__(self, pods: Iterable[Pod] = ()) -> None:
+        self.pods: list[Pod] = []
+        self.terms: SelectorIndex[CarriedTerm] = SelectorIndex()
+        self._rows: dict[Tag, list[int]] = {}
+        for pod in pods:
+            self.add(pod)
+
+    def add(self, pod: Pod) -> None:
+        for tag in tags(pod):
+            rows = self._rows.setdefault(tag, [])
+            term = tag[1]
+            if not rows and isinstance(term, CarriedTerm) and term.term.label_selector is not None:
+                self.terms.add(term.term.label_selector, term)
+            rows.append(len(self.pods))
+        self.pods.append(pod)
+
+    def search(self, query: Query, start: int = 0) -> list[int]:
+        """The rows from `start` on that match, ascending."""
+        candidates: Sequence[int] = range(start, len(self.pods))
+        for anchor in query.anchors():
+            lists = [self._rows[tag] for tag in anchor if tag in self._rows]
+            firsts = [bisect_left(rows, start) for rows in lists]
+            if sum(map(len, lists)) - sum(firsts) < len(candidates):
+                tails = (rows[first:] for rows, first in zip(lists, firsts, strict=True))
+                candidates = sorted(set().union(*tails))
+            if not candidates:
+                break
+        return [row for row in candidates if query.matches(self.pods[row])]
+
+    def copy(self) -> PodIndex:
+        twin = PodIndex()
+        twin.pods = self.pods.copy()
+        twin.terms = self.terms.copy()
+        twin._rows = {tag: rows.copy() for tag, rows in self._rows.items()}
+        return twin
+
+
+class PodTable:
+    """Immutable. Pods that no query can tell apart form a cohort, which is indexed once."""
+
+    def __init__(self, pods: Iterable[Pod]) -> None:
+        self.pods = tuple(pods)
+        self.hosts = Column(pod.node_name for pod in self.pods)
+        cohorts = Column(
+            (pod.spec, pod.namespace, pod.owner, pod.terminating, *pod.labels.items())
+            for pod in self.pods
+        )
+        self.cohort: Indexes = cohorts.codes
+        """Each pod's row in `index`."""
+        self._members = Groups(self.cohort, len(cohorts.values))
+        self.index = PodIndex(
+            self.pods[self._members[cohort][0]] for cohort in range(len(cohorts.values))
+        )
+        self.memo = Memo(_CACHED_QUERIES)
+        """`memo(key, compute)` caches what depends on these pods alone."""
+
+    def __len__(self) -> int:
+        return len(self.pods)
+
+    def select(self, query: Query) -> Indexes:
+        def search() -> Indexes:
+            members = [self._members[cohort] for cohort in self.index.search(query)]
+            return np.sort(np.concatenate(members)) if members else NO_INDEXES
+
+        return self.memo(query, search)
+
+    @cached_property
+    def number(self) -> Mapping[tuple[str, str], int]:
+        """By namespace and name."""
+        return {(pod.namespace, pod.name): number for number, pod in enumerate(self.pods)}

@@ -1,0 +1,185 @@
+"""What plugins see of a cluster, and the forks that runs work on."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from policylang.cluster.arrays import Groups, Indexes, Mask, Memo, Row
+from policylang.cluster.catalog import Catalog
+from policylang.cluster.node_table import NodeTable
+from policylang.cluster.pod import Pod
+from policylang.cluster.pod_table import PodIndex, PodTable
+from policylang.cluster.queries import CarriedTerm, Query
+from policylang.cluster.usage import Usage
+from policylang.errors import Notice
+
+_NOWHERE = -1
+
+
+class State:
+    """Nodes by position and bound pods by number.
+
+    A state that is built from tables never changes and may be shared. `fork` gives one that can
+    change: it lays added pods over the tables, and has caches of its own. Arrays that a state
+    returns are its own, to be read but not changed, and hold until its next change.
+    """
+
+    def __init__(
+        self, nodes: NodeTable, pods: PodTable, catalog: Catalog, now: datetime | None = None
+    ) -> None:
+        self.nodes, self.table, self.catalog, self.now = nodes, pods, catalog, now
+        self.live: Indexes = np.arange(len(nodes))
+        """The nodes that have not been taken away."""
+        self.is_live: Mask = np.ones(len(nodes), np.bool_)
+        self.reserved: dict[Hashable, Any] = {}
+        """What plugins' `reserve` recorded. Forks share the values, so keep them immutable."""
+        self.notices: list[Notice] = []
+        self.touched: list[int] = []
+        """The node of each change to the pods since the tables, in order."""
+        self._root = self
+        self._node_of = pods.hosts.map(lambda name: nodes.position.get(name, _NOWHERE), np.intp)
+        self._residents = Groups(self._node_of, len(nodes))
+        self._added = PodIndex()
+        self._added_on: dict[int, tuple[int, ...]] = {}
+        self._added_number: dict[tuple[str, str], int] = {}
+        self.usage = Usage.of(nodes, pods, self._node_of)
+        self._owns_node_of = False
+        self._reset_caches()
+        self.memo = Memo(nodes.cache_size)
+        """`memo(key, compute)` caches what depends on the live nodes and the catalog."""
+
+    def _reset_caches(self) -> None:
+        self._selections = Memo(self.nodes.cache_size * 8)
+        self._rows = Memo(self.nodes.cache_size)
+
+    def fork(self, catalog: Catalog | None = None) -> State:
+        """A copy to change, with another catalog if one is given. It shares the indexes."""
+        twin = copy.copy(self)
+        twin.reserved, twin.notices, twin.touched = self.reserved.copy(), [], self.touched.copy()
+        twin.usage, twin._added = self.usage.copy(), self._added.copy()
+        twin._added_on, twin._added_number = self._added_on.copy(), self._added_number.copy()
+        twin._node_of = self._node_of.copy() if self._owns_node_of else self._node_of
+        twin._reset_caches()
+        if catalog is not None:
+            root = twin._root = copy.copy(self._root)
+            root._root = root
+            root._reset_caches()
+            for state in (root, twin):
+                state.catalog, state.memo = catalog, Memo(self.nodes.cache_size)
+        return twin
+
+    def pod(self, number: int) -> Pod:
+        loaded = len(self.table)
+        return self.table.pods[number] if number < loaded else self._added.pods[number - loaded]
+
+    def find(self, namespace: str, name: str) -> int | None:
+        """The number of a pod that is on a node."""
+        number = self._added_number.get((namespace, name))
+        if number is None:
+            number = self.table.number.get((namespace, name))
+        return None if number is None or self._node_of[number] == _NOWHERE else number
+
+    @property
+    def node_of(self) -> Indexes:
+        """Each pod's node, by pod number; -1 once the pod is removed."""
+        return self._node_of[: len(self.table) + len(self._added.pods)]
+
+    def pods(self) -> Iterator[Pod]:
+        return map(self.pod, np.flatnonzero(self.node_of != _NOWHERE).tolist())
+
+    def pods_on(self, node: int) -> list[int]:
+        numbers = (*self._residents[node].tolist(), *self._added_on.get(node, ()))
+        return [number for number in numbers if self._node_of[number] == node]
+
+    def select(self, query: Query) -> Indexes:
+        """The numbers of the pods that match, ascending."""
+        numbers = self._ever_selected(query)
+        return numbers[self._node_of.take(numbers) != _NOWHERE]
+
+    def locate(self, query: Query) -> Indexes:
+        """The node of each pod that matches, in the order of `select`."""
+        nodes: Indexes = self._node_of.take(self._ever_selected(query))
+        return nodes[nodes != _NOWHERE]
+
+    def _ever_selected(self, query: Query) -> Indexes:
+        added = len(self._added.pods)
+        seen, numbers = self._selections.get(query) or (None, self.table.select(query))
+        if seen != added:
+            if rows := self._added.search(query, seen or 0):
+                numbers = np.concatenate((numbers, np.array(rows) + len(self.table)))
+            self._selections.put(query, (added, numbers))
+        return numbers
+
+    def terms_selecting(self, pod: Pod) -> list[CarriedTerm]:
+        """Affinity terms, of pods here now or earlier, whose label selector matches the pod."""
+        found = self.table.index.terms.selecting(pod.labels)
+        return list(dict.fromkeys(found + self._added.terms.selecting(pod.labels)))
+
+    def row(self, key: Hashable, compute: Callable[[State, Indexes], Row]) -> Row:
+        """A cached row in which a node's value depends on that node and its own pods alone.
+
+        `compute(state, nodes)` runs once for all nodes, then only for those whose pods changed.
+        """
+        changes = len(self.touched)
+        seen, row = self._rows.get(key) or (0, None)
+        if row is None:
+            if self._root is self or changes > len(self.nodes):
+                seen, row = changes, compute(self, np.arange(len(self.nodes)))
+            else:
+                row = self._root.row(key, compute).copy()
+        elif seen == changes:
+            return row
+        if seen < changes:
+            nodes = np.array(sorted(set(self.touched[seen:])))
+            row[nodes] = compute(self, nodes)
+        self._rows.put(key, (changes, row))
+        return row
+
+    def warn(self, code: str, message: str) -> None:
+        """Add a warning to the result of the run."""
+        self.notices.append(Notice(code, message))
+
+    def bind(self, pod: Pod, node: int) -> int:
+        """Put a pod on a node, and return its number."""
+        number = len(self.table) + len(self._added.pods)
+        if number == len(self._node_of):
+            spare = np.full(max(64, len(self._added.pods)), _NOWHERE)
+            self._node_of, self._owns_node_of = np.concatenate((self._node_of, spare)), True
+        name = self.nodes.names[node]
+        self._added.add(pod if pod.node_name == name else evolve(pod, node_name=name))
+        self._added_on[node] = (*self._added_on.get(node, ()), number)
+        self._added_number[pod.namespace, pod.name] = number
+        self._move(number, node, 1)
+        return number
+
+    def remove(self, number: int) -> None:
+        self._move(number, int(self._node_of[number]), -1)
+
+    def restore(self, number: int) -> None:
+        """Undo `remove`."""
+        self._move(number, self.nodes.position[self.pod(number).node_name], 1)
+
+    def _move(self, number: int, node: int, sign: int) -> None:
+        if not self._owns_node_of:
+            self._node_of, self._owns_node_of = self._node_of.copy(), True
+        self._node_of[number] = node if sign > 0 else _NOWHERE
+        self.usage.change(self.pod(number).spec.footprint, node, sign)
+        self.touched.append(node)
+
+    def remove_nodes(self, nodes: Indexes) -> Mapping[int, list[int]]:
+        """Take nodes away with their pods, and return the numbers of those pods by node."""
+        evicted = {node: self.pods_on(node) for node in nodes.tolist()}
+        for numbers in evicted.values():
+            for number in numbers:
+                self.remove(number)
+        self.is_live = self.is_live.copy()
+        self.is_live[nodes] = False
+        self.live = np.flatnonzero(self.is_live)
+        self.memo = Memo(self.nodes.cache_size)
+        return evicted

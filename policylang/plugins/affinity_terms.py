@@ -1,0 +1,56 @@
+"""Which pods an affinity term is about, and which pods' terms are about a given pod."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from attrs import frozen
+
+from policylang.cluster.catalog import Catalog
+from policylang.cluster.pod import Pod, PodTerm
+from policylang.cluster.queries import CarriedTerm, Query, Selected, Tag, Tagged
+from policylang.cluster.selectors import Selector
+from policylang.cluster.state import State
+
+_NO_PODS = Selected(Selector(), frozenset())
+
+
+@frozen
+class _InSelectedNamespaces:
+    pods: Selected
+    named: tuple[str, ...]
+    namespace_selector: Selector
+    catalog: Catalog
+
+    def anchors(self) -> Sequence[Sequence[Tag]]:
+        return self.pods.anchors()
+
+    def matches(self, pod: Pod) -> bool:
+        return self.pods.matches(pod) and (
+            pod.namespace in self.named
+            or self.namespace_selector.matches(self.catalog.namespace_labels(pod.namespace))
+        )
+
+
+def targets(term: PodTerm, namespace: str, catalog: Catalog) -> Query:
+    """The pods that a term selects, when a pod in `namespace` carries it."""
+    if term.label_selector is None:
+        return _NO_PODS
+    if term.namespace_selector is None:
+        return Selected(term.label_selector, frozenset(term.namespaces or [namespace]))
+    anywhere = Selected(term.label_selector, None)
+    if not term.namespace_selector.requirements:
+        return anywhere
+    return _InSelectedNamespaces(anywhere, term.namespaces, term.namespace_selector, catalog)
+
+
+def aimed_at(pod: Pod, state: State) -> Iterator[tuple[CarriedTerm, Query]]:
+    """The terms of bound pods that select this one, each with its carriers."""
+    for carried in state.terms_selecting(pod):
+        if targets(carried.term, carried.namespace, state.catalog).matches(pod):
+            for repeat in count():
+                carriers = Tagged(("term", carried, repeat))
+                if not len(state.locate(carriers)):
+                    break
+                yield carried, carriers

@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+import numpy as np
+from attrs import frozen
+
+from policylang.cluster.arrays import NO_INDEXES, Indexes, Row, at
+from policylang.cluster.pod import Pod
+from policylang.cluster.state import State
+from policylang.plugins.scaling import percent
+
+_NEGLIGIBLE, _MOST_PER_CONTAINER = 23 * 2**20, 1000 * 2**20
+
+
+def _with_tag(image: str) -> str:
+    return image if image.rfind(":") > image.rfind("/") else f"{image}:latest"
+
+
+@frozen
+class ImageLocality:
+    """Prefers nodes that already hold the pod's images, the more so the larger those are."""
+
+    def score(self, pod: Pod, state: State, feasible: Indexes) -> Row:
+        images = tuple(each.image for each in pod.spec.init_containers + pod.spec.containers)
+        return at(state.memo(("images", images), lambda: _scores(images, state)), feasible)
+
+
+def _scores(images: tuple[str, ...], state: State) -> Row:
+    held = np.zeros(len(state.nodes))
+    for image in map(_with_tag, images):
+        holders = state.nodes.images.get(image, NO_INDEXES)
+        holders = holders[state.is_live[holders]]
+        if len(holders):
+            # A rare image counts for less, so that its few holders do not draw every pod.
+            size = state.nodes[holders[0]].images[image]
+            held[holders] += int(size * (len(holders) / len(state.live)))
+    most = _MOST_PER_CONTAINER * max(1, len(images))
+    return percent(np.clip(held, _NEGLIGIBLE, most) - _NEGLIGIBLE, most - _NEGLIGIBLE)

@@ -1,0 +1,149 @@
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import pairwise
+from types import MappingProxyType
+from typing import Annotated, Literal
+
+import numpy as np
+from attrs import frozen
+
+from policylang.cluster.arrays import Indexes, Row, at
+from policylang.cluster.pod import Pod
+from policylang.cluster.resources import CPU, MEMORY, PODS, STORAGE, Amounts, describe
+from policylang.cluster.state import State
+from policylang.plugins.arguments import Between, argument
+from policylang.plugins.protocol import MAX_SCORE, Rejection, Verdict
+from policylang.plugins.scaling import percent
+
+Point = tuple[Annotated[int, Between(0, 100)], Annotated[int, Between(0, 10)]]
+
+
+def is_scored(resource: str, requests: Amounts) -> bool:
+    """Resources beyond the basic three count in a score only for pods that ask for them."""
+    return resource in (CPU, MEMORY, STORAGE) or requests.get(resource, 0) > 0
+
+
+@frozen
+class NodeResourcesFit:
+    """Keeps a pod off nodes without room for its requests.
+
+    As a priority, scores nodes by how full they would be.
+    """
+
+    strategy: Literal["LeastAllocated", "MostAllocated", "RequestedToCapacityRatio"] = argument(
+        "LeastAllocated", doc="Prefer empty nodes, prefer full ones, or follow `shape`."
+    )
+    resources: Mapping[str, Annotated[int, Between(1, 100)]] = argument(
+        MappingProxyType({CPU: 1, MEMORY: 1}), doc="The resources to score, with their weights."
+    )
+    shape: tuple[Point, ...] = argument(
+        (), doc="For RequestedToCapacityRatio: `[percent used, score]` points, joined by lines."
+    )
+    ignored_resources: tuple[str, ...] = argument(
+        (), doc="Extended resources that the predicate does not check."
+    )
+    ignored_resource_groups: tuple[str, ...] = argument(
+        (), doc="The same by prefix, such as `example.com`."
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if not self.resources:
+            raise ValueError("`resources` must name at least one resource")
+        if bool(self.shape) != (self.strategy == "RequestedToCapacityRatio"):
+            raise ValueError('`shape` and `strategy: "RequestedToCapacityRatio"` go together')
+        if any(left[0] >= right[0] for left, right in pairwise(self.shape)):
+            raise ValueError("the points of `shape` must rise in percent used")
+
+    def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
+        def too_many(node: int) -> str:
+            room = state.nodes.allocatable(PODS)[node]
+            return f"runs {room - state.usage.free(PODS)[node]} pods of at most {room}"
+
+        full = at(state.usage.free(PODS), nodes) < 1
+        return [
+            Rejection("Too many pods", full, too_many, curable=True),
+            *(
+                _lacking(resource, amount, state, nodes)
+                for resource, amount in pod.spec.footprint.requests.items()
+                if amount > 0 and not self._ignores(resource)
+            ),
+        ]
+
+    def _ignores(self, resource: str) -> bool:
+        return (
+            "/" in resource
+            and "kubernetes.io/" not in resource
+            and (
+                resource in self.ignored_resources
+                or resource.partition("/")[0] in self.ignored_resource_groups
+            )
+        )
+
+    def score(self, pod: Pod, state: State, feasible: Indexes) -> Row:
+        requests = pod.spec.footprint.scored_as_incoming
+        wanted = tuple(
+            (resource, weight, requests.get(resource, 0))
+            for resource, weight in self.resources.items()
+            if is_scored(resource, requests)
+        )
+
+        def compute(state: State, nodes: Indexes) -> Row:
+            total, weights = np.zeros(len(nodes)), np.zeros(len(nodes))
+            for resource, weight, amount in wanted:
+                score, counted = self._resource_score(resource, amount, state, nodes)
+                share = counted * float(weight)
+                total += score * share
+                weights += share
+            total /= np.maximum(weights, 1)
+            return np.floor(total + 0.5 if self.shape else total)
+
+        return at(state.row((self.strategy, self.shape, wanted), compute), feasible)
+
+    def _resource_score(
+        self, resource: str, amount: int, state: State, nodes: Indexes
+    ) -> tuple[Row, Row]:
+        """Each node's score for one resource, and whether that counts in its average."""
+        table = state.nodes
+        everywhere = table.allocatable(resource)
+        largest = table.memo(("largest", resource), lambda: int(everywhere.max()))
+        capacity = at(everywhere, nodes)
+        left = np.maximum(at(state.usage.free_as_scored(resource), nodes), amount) - amount
+        part = left if self.strategy == "LeastAllocated" else capacity - left
+        score = percent(part, np.maximum(capacity, 1), largest)
+        if not self.shape:
+            return score, capacity > 0
+        score = table.memo(self.shape, lambda: _curve(self.shape)).take(score.astype(np.intp))
+        return score, (capacity > 0) & (score > 0)
+
+
+def _curve(shape: tuple[Point, ...]) -> Row:
+    """The score at each whole percent of use."""
+    points = [(used, score * MAX_SCORE // 10) for used, score in shape]
+    curve = np.full(101, float(points[-1][1]))
+    curve[: points[0][0] + 1] = points[0][1]
+    for (start, low), (end, high) in pairwise(points):
+        steps = np.arange(1, end - start + 1)
+        curve[start + 1 : end + 1] = low + np.trunc((high - low) * steps / (end - start))
+    return curve
+
+
+def _lacking(resource: str, amount: int, state: State, nodes: Indexes) -> Rejection:
+    free = state.usage.free(resource)
+
+    def detail(node: int) -> str:
+        needs = f"needs {describe(resource, amount)}"
+        if not state.nodes.allocatable(resource)[node]:
+            return f"{needs}, node has none"
+        has = max(0, int(free[node]))
+        if describe(resource, has) == describe(resource, amount):
+            return f"{needs}, {describe(resource, amount - has)} short"
+        return f"{needs}, {describe(resource, has)} free"
+
+    return Rejection(
+        f"Insufficient {resource}",
+        at(free, nodes) < amount,
+        detail,
+        curable=True,
+        shortfall=lambda: np.clip(1 - at(free, nodes) / amount, 0, 1),
+    )

@@ -1,0 +1,25 @@
+from __future__ import annotations
+
+import numpy as np
+from attrs import frozen
+
+from policylang.cluster.arrays import Indexes, at
+from policylang.cluster.pod import Pod, Taint
+from policylang.cluster.state import State
+from policylang.plugins.protocol import Rejection, Verdict
+
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+
+
+@frozen
+class NodeUnschedulable:
+    """Keeps pods off cordoned nodes, unless they tolerate the cordon."""
+
+    def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
+        table = state.nodes
+        cordoned = table.memo(
+            CORDON, lambda: np.array([node.unschedulable for node in table.all], np.bool_)
+        )
+        if not cordoned.any() or pod.spec.tolerates(CORDON):
+            return None
+        return [Rejection("node(s) were unschedulable", at(cordoned, nodes), lambda _: "cordoned")]

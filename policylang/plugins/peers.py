@@ -1,0 +1,53 @@
+"""The pods that belong with a pod, by the Services and controllers that select it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+
+from attrs import frozen
+
+from policylang.cluster.arrays import NO_INDEXES, Indexes
+from policylang.cluster.catalog import Catalog
+from policylang.cluster.pod import Pod
+from policylang.cluster.queries import Selected, Tag
+from policylang.cluster.selectors import Selector
+from policylang.cluster.state import State
+
+REPLICATORS = ("ReplicationController", "ReplicaSet", "StatefulSet")
+
+
+def neighbours(pod: Pod, selector: Selector) -> Selected:
+    """What spreading counts: matching pods of the pod's namespace, terminating ones aside."""
+    return Selected(selector, frozenset([pod.namespace]), with_terminating=False)
+
+
+def selectors_of(pod: Pod, catalog: Catalog, kinds: Sequence[str]) -> list[Selector]:
+    """The selectors of the objects of some kinds that select the pod, in order of name."""
+    selecting = sorted(catalog.selecting(pod), key=lambda item: item.name) if pod.labels else []
+    return [
+        item.selector
+        for item in selecting
+        if item.kind in kinds and item.selector and item.selector.requirements
+    ]
+
+
+@frozen
+class _AnyOf:
+    options: tuple[Selected, ...]
+
+    def anchors(self) -> Sequence[Sequence[Tag]]:
+        return [[tag for option in self.options for tag in option.anchors()[0]]]
+
+    def matches(self, pod: Pod) -> bool:
+        return any(option.matches(pod) for option in self.options)
+
+
+def locate_peers(pod: Pod, state: State, *, match_any: bool) -> Indexes:
+    """The node of each pod that matches any, or all, of the selectors that select this one."""
+    selectors = selectors_of(pod, state.catalog, ("Service", *REPLICATORS))
+    if not selectors:
+        return NO_INDEXES
+    if match_any:
+        return state.locate(_AnyOf(tuple(neighbours(pod, each) for each in selectors)))
+    return state.locate(neighbours(pod, reduce(Selector.__and__, selectors)))

@@ -1,0 +1,201 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+from attrs import evolve, frozen
+
+from policylang.cluster.arrays import NO_INDEXES, Column, Indexes, Mask, Row, at
+from policylang.cluster.node import HOSTNAME, ZONE
+from policylang.cluster.pod import Pod, SpreadConstraint
+from policylang.cluster.selectors import Selector
+from policylang.cluster.state import State
+from policylang.plugins.arguments import argument
+from policylang.plugins.node_affinity import chosen_by
+from policylang.plugins.peers import REPLICATORS, neighbours, selectors_of
+from policylang.plugins.protocol import MAX_SCORE, Rejection, Verdict
+from policylang.plugins.scaling import percent
+from policylang.plugins.taint_toleration import barred_by_taints
+
+_REASON = "node(s) didn't match pod topology spread constraints"
+_SYSTEM_DEFAULTS = (
+    SpreadConstraint(3, HOSTNAME, "ScheduleAnyway"),
+    SpreadConstraint(5, ZONE, "ScheduleAnyway"),
+)
+
+
+@frozen
+class PodTopologySpread:
+    """Applies a pod's `topologySpreadConstraints`.
+
+    A pod without any is spread by the default constraints, if a Service selects it or a
+    controller owns it.
+    """
+
+    default_constraints: tuple[SpreadConstraint, ...] | None = argument(
+        None,
+        doc="Constraints as in a pod's spec, without `labelSelector`. Unset, they are soft ones "
+        "with `maxSkew` 3 by host name and 5 by zone; `[]` means none.",
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if any(each.label_selector is not None for each in self.default_constraints or ()):
+            raise ValueError("a default constraint takes its `labelSelector` from each pod")
+
+    def _constraints(self, pod: Pod, state: State, action: str) -> Sequence[SpreadConstraint]:
+        own = pod.spec.topology_spread_constraints
+        defaults = (
+            _SYSTEM_DEFAULTS if self.default_constraints is None else self.default_constraints
+        )
+        chosen = [each for each in own or defaults if each.when_unsatisfiable == action]
+        if own or not chosen:
+            return chosen
+
+        def with_default_selector() -> Sequence[SpreadConstraint]:
+            selector = _default_selector(pod, state)
+            return [evolve(each, label_selector=selector) for each in chosen] if selector else []
+
+        key = (defaults, action, pod.namespace, pod.owner, *pod.labels.items())
+        return state.catalog.memo(key, with_default_selector)
+
+    def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
+        constraints = self._constraints(pod, state, "DoNotSchedule")
+        keys = tuple(each.topology_key for each in constraints)
+        return [
+            rejection
+            for constraint in constraints
+            for rejection in _judge(constraint, keys, pod, state, nodes)
+        ]
+
+    def score(self, pod: Pod, state: State, feasible: Indexes) -> Row | None:
+        constraints = self._constraints(pod, state, "ScheduleAnyway")
+        if not constraints:
+            return None
+        # The system's defaults are lenient, since many clusters have nodes without a zone.
+        lenient = self.default_constraints is None and not pod.spec.topology_spread_constraints
+        keys = () if lenient else tuple(each.topology_key for each in constraints)
+        labelled = at(_labelled(keys, state), feasible) if keys else None
+        if labelled is None or labelled.all():
+            return _scores(constraints, keys, pod, state, feasible)
+        scores = np.zeros(len(feasible))
+        if labelled.any():
+            scores[labelled] = _scores(constraints, keys, pod, state, feasible[labelled])
+        return scores
+
+
+def _default_selector(pod: Pod, state: State) -> Selector | None:
+    selectors = selectors_of(pod, state.catalog, ["Service"])
+    if pod.owner and pod.owner.kind in REPLICATORS:
+        owner = state.catalog.controller(pod.owner.kind, pod.owner.name, pod.namespace)
+        if owner and owner.selector and owner.selector.requirements:
+            selectors.append(owner.selector)
+    return reduce(Selector.__and__, selectors) if selectors else None
+
+
+def _labelled(keys: tuple[str, ...], state: State) -> Mask:
+    def compute() -> Mask:
+        mask = np.ones(len(state.nodes), np.bool_)
+        for key in keys:
+            mask &= state.nodes.label(key).present
+        return mask
+
+    return state.nodes.memo(("labelled", keys), compute)
+
+
+def _eligible(constraint: SpreadConstraint, keys: tuple[str, ...], pod: Pod, state: State) -> Mask:
+    """The nodes whose pods count."""
+    mask = _labelled(keys, state) & state.is_live
+    if constraint.node_affinity_policy == "Honor":
+        mask &= chosen_by(pod.spec, state.nodes)
+    if constraint.node_taints_policy == "Honor":
+        mask &= ~barred_by_taints(pod.spec, state.nodes)
+    return mask
+
+
+def _hosts(constraint: SpreadConstraint, pod: Pod, state: State) -> Indexes:
+    """The node of each pod that the constraint selects. An empty selector selects none."""
+    selector = constraint.label_selector
+    if selector is None or not selector.requirements:
+        return NO_INDEXES
+    return state.locate(neighbours(pod, selector))
+
+
+def _domains_of(column: Column[str | None], nodes: Indexes | Mask) -> Mask:
+    occupied = np.zeros(len(column.values), np.bool_)
+    occupied[column.codes[nodes]] = True
+    return occupied
+
+
+def _judge(
+    constraint: SpreadConstraint, keys: tuple[str, ...], pod: Pod, state: State, nodes: Indexes
+) -> list[Rejection]:
+    key, selector = constraint.topology_key, constraint.label_selector
+    column = state.nodes.label(key)
+    eligible, hosts = _eligible(constraint, keys, pod, state), _hosts(constraint, pod, state)
+    counts = column.tally(hosts[eligible[hosts]])
+    domains = counts[_domains_of(column, eligible)]
+    too_few = len(domains) < constraint.min_domains
+    fewest = 0 if too_few else int(domains.min())
+    itself = int(selector is not None and selector.matches(pod.labels))
+    allowed = fewest + constraint.max_skew - itself
+
+    def detail(node: int) -> str:
+        floor = f"the emptiest has {fewest}"
+        if too_few:
+            floor = f"there are {len(domains)} domains of minDomains {constraint.min_domains}"
+        return (
+            f"{key}={column[node]} has {counts[column.codes[node]]} of the pods with {selector}, "
+            f"{floor}, and maxSkew is {constraint.max_skew}"
+        )
+
+    unlabelled = ~at(column.present, nodes)
+    skewed = (counts > allowed).take(at(column.codes, nodes))
+    return [
+        Rejection(
+            f"{_REASON} (missing required label)",
+            unlabelled,
+            lambda _: f"has no label {key}",
+            secondary=True,
+        ),
+        Rejection(_REASON, skewed, detail, curable=True, secondary=True),
+    ]
+
+
+def _scores(
+    constraints: Sequence[SpreadConstraint],
+    keys: tuple[str, ...],
+    pod: Pod,
+    state: State,
+    nodes: Indexes,
+) -> Row:
+    crowding = np.zeros(len(nodes))
+    for constraint in constraints:
+        key, hosts = constraint.topology_key, _hosts(constraint, pod, state)
+        if key == HOSTNAME:
+            counts, domains = at(np.bincount(hosts, minlength=len(state.nodes)), nodes), len(nodes)
+            cost = counts * math.log(domains + 2) + (constraint.max_skew - 1)
+        else:
+            column = _with_blank_for_missing(key, state)
+            codes = at(column.codes, nodes)
+            counts = column.tally(hosts[_eligible(constraint, keys, pod, state)[hosts]])
+            domains = int(np.count_nonzero(np.bincount(codes)))
+            cost = (counts * math.log(domains + 2) + (constraint.max_skew - 1)).take(codes)
+        if None in state.nodes.label(key).code_of:
+            cost *= at(state.nodes.label(key).present, nodes)
+        crowding += cost
+    crowding += 0.5
+    np.floor(crowding, out=crowding)
+    least, most = int(crowding.min()), int(crowding.max())
+    if most == 0:
+        return np.full(len(nodes), float(MAX_SCORE))
+    return percent(most + least - crowding, most)
+
+
+def _with_blank_for_missing(key: str, state: State) -> Column[str]:
+    """In scoring, nodes without the label make one more domain, that of the empty value."""
+    table = state.nodes
+    return table.memo(
+        ("label or blank", key), lambda: Column(node.labels.get(key, "") for node in table.all)
+    )

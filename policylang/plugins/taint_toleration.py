@@ -1,0 +1,56 @@
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+from attrs import frozen
+
+from policylang.cluster.arrays import Indexes, Mask, Row, at
+from policylang.cluster.node_table import NodeTable
+from policylang.cluster.pod import Pod, PodSpec, Taint
+from policylang.cluster.state import State
+from policylang.plugins.protocol import MAX_SCORE, Rejection, Verdict
+from policylang.plugins.scaling import of_highest
+
+
+def _untolerated(spec: PodSpec, taints: Iterable[Taint], *, soft: bool) -> list[Taint]:
+    return [
+        taint
+        for taint in taints
+        if (taint.effect == "PreferNoSchedule") == soft and not spec.tolerates(taint)
+    ]
+
+
+def barred_by_taints(spec: PodSpec, table: NodeTable) -> Mask:
+    return table.memo(
+        ("barred by taints", spec.tolerations),
+        lambda: table.taints.map(lambda taints: bool(_untolerated(spec, taints, soft=False))),
+    )
+
+
+@frozen
+class TaintToleration:
+    """Keeps pods off nodes with taints that they do not tolerate.
+
+    As a priority, prefers the nodes with the fewest untolerated `PreferNoSchedule` taints.
+    """
+
+    def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
+        def detail(node: int) -> str:
+            taints = _untolerated(pod.spec, state.nodes[node].taints, soft=False)
+            return f"does not tolerate {', '.join(map(str, taints))}"
+
+        barred = at(barred_by_taints(pod.spec, state.nodes), nodes)
+        return [Rejection("node(s) had untolerated taint(s)", barred, detail)]
+
+    def score(self, pod: Pod, state: State, feasible: Indexes) -> Row:
+        def count() -> Row | None:
+            counts = state.nodes.taints.map(
+                lambda taints: len(_untolerated(pod.spec, taints, soft=True)), np.float64
+            )
+            return counts if counts.any() else None
+
+        counts = state.nodes.memo(("soft taints", pod.spec.tolerations), count)
+        if counts is None:
+            return np.full(len(feasible), float(MAX_SCORE))
+        return MAX_SCORE - of_highest(at(counts, feasible))

@@ -1,0 +1,90 @@
+"""The PersistentVolumes of one class that a waiting claim could take."""
+
+from __future__ import annotations
+
+import numpy as np
+from attrs import evolve
+
+from policylang.cluster.arrays import NO_INDEXES, Indexes, Mask
+from policylang.cluster.node_table import NodeTable
+from policylang.cluster.objects import Claim, Volume
+from policylang.cluster.state import State
+
+
+def reach(volume: Volume, table: NodeTable) -> Mask:
+    """The nodes that can mount a volume."""
+    affinity = volume.node_affinity
+    if affinity is None:
+        return np.ones(len(table), np.bool_)
+    return table.memo(("reach", affinity), lambda: table.matching_any(affinity))
+
+
+def _could_hold(volume: Volume, claim: Claim) -> bool:
+    return (
+        volume.storage >= claim.storage
+        and volume.volume_mode == claim.volume_mode
+        and volume.volume_attributes_class_name == claim.volume_attributes_class_name
+        and not volume.terminating
+    )
+
+
+def _is_open_to(volume: Volume, claim: Claim) -> bool:
+    return (
+        volume.claim_ref is None
+        and volume.phase == "Available"
+        and _could_hold(volume, claim)
+        and set(claim.access_modes) <= set(volume.access_modes)
+        and (claim.selector is None or claim.selector.matches(volume.labels))
+    )
+
+
+class VolumePool:
+    """Volumes from the smallest up, with every pair of an unclaimed one and a node in its reach."""
+
+    def __init__(self, storage_class: str, state: State) -> None:
+        self._table = table = state.nodes
+        self.volumes = sorted(
+            (
+                each
+                for each in state.catalog.all(Volume)
+                if each.storage_class_name == storage_class
+            ),
+            key=lambda volume: volume.storage,
+        )
+        self.none = len(self.volumes)
+        """The choice on a node where no volume will do."""
+        self._number = {volume.name: number for number, volume in enumerate(self.volumes)}
+        self._set_aside = {
+            (ref.namespace, ref.name): (ref.uid, number)
+            for number, volume in enumerate(self.volumes)
+            if (ref := volume.claim_ref)
+        }
+        reaches = [
+            NO_INDEXES if volume.claim_ref else np.flatnonzero(reach(volume, table))
+            for volume in self.volumes
+        ]
+        self._pair_node = np.concatenate([NO_INDEXES, *reaches])
+        self._pair_volume = np.repeat(np.arange(self.none), [len(nodes) for nodes in reaches])
+
+    @classmethod
+    def of(cls, claim: Claim, state: State) -> VolumePool:
+        name = claim.storage_class_name or ""
+        return state.memo((cls, name), lambda: cls(name, state))
+
+    def choose(self, claim: Claim, state: State, earlier: list[Indexes]) -> Indexes:
+        """On each node, the volume that the claim would take, given the pod's `earlier` choices."""
+        uid, own = self._set_aside.get((claim.namespace, claim.name), (None, self.none))
+        if uid in ("", claim.uid) and _could_hold(self.volumes[own], claim):
+            return np.where(reach(self.volumes[own], self._table), own, self.none)
+        usable = state.memo(
+            (self, evolve(claim, name="", uid="")),
+            lambda: np.array([_is_open_to(each, claim) for each in self.volumes], np.bool_),
+        ).copy()
+        taken = state.reserved.get(Volume.kind, ())
+        usable[[self._number[name] for name in taken if name in self._number]] = False
+        pairs = usable[self._pair_volume]
+        for choice in earlier:
+            pairs &= choice[self._pair_node] != self._pair_volume
+        best = np.full(len(self._table), self.none)
+        np.minimum.at(best, self._pair_node[pairs], self._pair_volume[pairs])
+        return best
