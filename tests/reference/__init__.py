@@ -1,0 +1,1 @@
+"""Plain, slow evaluators that share no code with the product, and judge it."""
