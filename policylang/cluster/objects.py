@@ -6,6 +6,7 @@ Each has `kind`, `namespace` (empty where the kind has none) and `name`, which i
 from __future__ import annotations
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import ClassVar, Literal
 
 from attrs import field, frozen
@@ -80,6 +81,8 @@ class Controller(_Named):
     pod_management_policy: Literal["OrderedReady", "Parallel"] = "OrderedReady"
     first_ordinal: int = 0
     claim_templates: tuple[Claim, ...] = ()
+    indexed: bool = False
+    """Whether a Job numbers its pods."""
     original: bytes | None = field(default=None, repr=False, eq=False)
     """The whole object as JSON."""
 
@@ -148,6 +151,7 @@ class StorageClass(_Named):
     waits_for_consumer: bool = False
     allowed_topologies: NodeSelector | None = None
     is_default: bool = False
+    created: datetime | None = None
 
 
 @frozen(kw_only=True)

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from attrs import field, frozen
 
 from policylang.cluster.resources import Container, Footprint, Requirements, Thousandths
 from policylang.cluster.selectors import Labels, NodeSelector, NodeTerm, Selector
+
+if TYPE_CHECKING:
+    from policylang.cluster.objects import Claim
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 
@@ -71,7 +74,7 @@ class PodTerm:
 @frozen(cache_hash=True)
 class PreferredPodTerm:
     weight: int
-    pod_affinity_term: PodTerm
+    pod_affinity_term: PodTerm = PodTerm()
 
 
 @frozen(cache_hash=True)
@@ -124,6 +127,8 @@ class PodSpec:
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     claims: tuple[str, ...] = ()
     """Names of the PersistentVolumeClaims that it mounts, ephemeral volumes' included."""
+    claim_templates: tuple[Claim, ...] = ()
+    """Those of `claims` that a controller creates. A template's bear their volumes' names."""
     disks: tuple[Disk, ...] = ()
     host_network: bool = False
     priority: int | None = None
@@ -133,6 +138,8 @@ class PodSpec:
     scheduler_name: str = "default-scheduler"
     scheduling_gates: tuple[str, ...] = ()
     resource_claims: tuple[str, ...] = ()
+    unmodelled: tuple[str, ...] = ()
+    """Features in use that bear on scheduling and that no plugin reads."""
 
     @cached_property
     def footprint(self) -> Footprint:

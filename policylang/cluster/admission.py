@@ -1,0 +1,163 @@
+"""What the API server's admission plugins do to a new pod or claim."""
+
+from __future__ import annotations
+
+from attrs import evolve
+
+from policylang.cluster.catalog import Catalog
+from policylang.cluster.defaults import label_keys, with_defaults, with_label_keys
+from policylang.cluster.gaps import missing_kind
+from policylang.cluster.objects import Claim, LimitRange, PriorityClass, RuntimeClass, StorageClass
+from policylang.cluster.pod import Pod, PodSpec, Toleration
+from policylang.cluster.resources import Container, Requirements, amounts, describe
+from policylang.errors import InputError, Notice, nearest, printable
+
+_BUILT_IN_CLASSES = {
+    name: PriorityClass(name=name, value=value)
+    for name, value in (
+        ("system-cluster-critical", 2_000_000_000),
+        ("system-node-critical", 2_000_001_000),
+    )
+}
+_TOLERATED_FOR_A_WHILE = tuple(
+    Toleration(f"node.kubernetes.io/{condition}", "Exists", effect="NoExecute")
+    for condition in ("not-ready", "unreachable")
+)
+
+
+def priority_class(name: str, catalog: Catalog) -> PriorityClass | None:
+    """The class of that name, or the cluster's default for the empty name."""
+    if name:
+        return catalog.get(PriorityClass, name) or _BUILT_IN_CLASSES.get(name)
+    defaults = (each for each in catalog.all(PriorityClass) if each.global_default)
+    return min(defaults, key=lambda each: each.value, default=None)
+
+
+def with_priority(spec: PodSpec, found: PriorityClass) -> PodSpec:
+    return evolve(
+        spec,
+        priority=found.value,
+        priority_class_name=found.name,
+        preemption_policy=spec.preemption_policy or found.preemption_policy,
+    )
+
+
+def with_default_class(claim: Claim, catalog: Catalog) -> Claim:
+    """Give a claim that names no StorageClass the default one: the newest, of several."""
+    defaults = [each for each in catalog.all(StorageClass) if each.is_default]
+    if claim.storage_class_name is not None or not defaults:
+        return claim
+    newest = max(defaults, key=lambda each: each.created.timestamp() if each.created else 1e18)
+    return evolve(claim, storage_class_name=newest.name)
+
+
+class Admission:
+    """Admits pods to one cluster. Pods that share a spec beforehand share one afterwards."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.notices: list[Notice] = []
+        self._catalog = catalog
+        self._admitted: dict[tuple[PodSpec, str], tuple[PodSpec, tuple[str, ...]]] = {}
+        self._merged: dict[tuple[PodSpec, tuple[str | None, ...]], PodSpec] = {}
+
+    def admit(self, pod: Pod) -> Pod:
+        """The pod as it would be stored. Raises InputError where the API server refuses it."""
+        known = self._admitted.get((pod.spec, pod.namespace))
+        if known is None:
+            spec = self._limit_ranges(pod, with_defaults(pod.spec))
+            spec = self._runtime_class(pod, _default_tolerations(self._priority(pod, spec)))
+            known = self._admitted[pod.spec, pod.namespace] = spec, label_keys(spec)
+        spec, keys = known
+        if keys:
+            variant = spec, tuple(map(pod.labels.get, keys))
+            if variant not in self._merged:
+                self._merged[variant] = with_label_keys(spec, pod.labels)
+            spec = self._merged[variant]
+        return evolve(pod, spec=spec)
+
+    def claim(self, claim: Claim) -> Claim:
+        return with_default_class(claim, self._catalog)
+
+    def _limit_ranges(self, pod: Pod, spec: PodSpec) -> PodSpec:
+        for limits in self._catalog.all(LimitRange, pod.namespace):
+            spec = evolve(
+                spec,
+                containers=tuple(_limited(pod, each, limits) for each in spec.containers),
+                init_containers=tuple(_limited(pod, each, limits) for each in spec.init_containers),
+            )
+        return spec
+
+    def _priority(self, pod: Pod, spec: PodSpec) -> PodSpec:
+        found = priority_class(spec.priority_class_name, self._catalog)
+        if found is None and spec.priority_class_name:
+            guess = f"its priority is taken as {spec.priority or 0}"
+            self._unknown(pod, PriorityClass, spec.priority_class_name, guess)
+        if found is None and "PriorityClass" not in self._catalog.kinds:
+            return evolve(spec, priority=spec.priority or 0)
+        found = found or PriorityClass(name="")
+        if spec.priority not in (None, found.value):
+            cause = f"is {spec.priority}, but its PriorityClass gives {found.value}; leave it out"
+            raise _refusal(pod, "spec.priority", cause)
+        return with_priority(spec, found)
+
+    def _runtime_class(self, pod: Pod, spec: PodSpec) -> PodSpec:
+        if not spec.runtime_class_name:
+            return spec
+        found = self._catalog.get(RuntimeClass, spec.runtime_class_name)
+        if found is None:
+            guess = "the class's overhead, node selector and tolerations are left out"
+            self._unknown(pod, RuntimeClass, spec.runtime_class_name, guess)
+            return spec
+        if spec.overhead and spec.overhead != found.overhead:
+            raise _refusal(pod, "spec.overhead", f"differs from RuntimeClass `{found.name}`'s")
+        own = {each.key: each for each in spec.node_selector.requirements}
+        for each in found.node_selector.requirements:
+            if own.get(each.key, each) != each:
+                cause = f"conflicts with `{each}` of RuntimeClass `{found.name}`"
+                raise _refusal(pod, "spec.nodeSelector", cause)
+        return evolve(
+            spec,
+            overhead=found.overhead,
+            node_selector=spec.node_selector & found.node_selector,
+            tolerations=tuple(dict.fromkeys(spec.tolerations + found.tolerations)),
+        )
+
+    def _unknown(
+        self, pod: Pod, cls: type[PriorityClass | RuntimeClass], name: str, guess: str
+    ) -> None:
+        if cls.kind not in self._catalog.kinds:
+            self.notices.append(missing_kind(f"pod {pod.key}", cls.kind, guess))
+            return
+        meant = nearest(name, [each.name for each in self._catalog.all(cls)])
+        advice = f"; did you mean `{meant}`?" if meant else ""
+        field = f"spec.{cls.kind[0].lower()}{cls.kind[1:]}Name"
+        raise _refusal(pod, field, f"the cluster has no {cls.kind} `{name}`{advice}")
+
+
+def _limited(pod: Pod, container: Container, defaults: LimitRange) -> Container:
+    requests = {**defaults.default_requests, **container.resources.requests}
+    limits = {**defaults.default_limits, **container.resources.limits}
+    for name, limit in amounts(limits).items():
+        if requests.get(name, 0) > limits[name]:
+            cause = (
+                f"requests more {name} than its limit of {describe(name, limit)}, "
+                f"with the defaults of LimitRange `{defaults.name}`"
+            )
+            raise _refusal(pod, f"container `{container.name}`", cause)
+    return evolve(container, resources=Requirements(requests, limits))
+
+
+def _default_tolerations(spec: PodSpec) -> PodSpec:
+    added = tuple(
+        default
+        for default in _TOLERATED_FOR_A_WHILE
+        if not any(
+            own.key in ("", default.key) and own.effect in ("", default.effect)
+            for own in spec.tolerations
+        )
+    )
+    return evolve(spec, tolerations=spec.tolerations + added)
+
+
+def _refusal(pod: Pod, field: str, cause: str) -> InputError:
+    return InputError(printable(f"the API server would refuse pod {pod.key}: {field}: {cause}"))

@@ -1,0 +1,105 @@
+"""What the API server fills in on every pod, whatever else the cluster holds."""
+
+from __future__ import annotations
+
+from attrs import evolve
+
+from policylang.cluster.pod import PodAffinityRules, PodSpec, PodTerm
+from policylang.cluster.resources import CPU, MEMORY, Container, Requirements, peak
+from policylang.cluster.selectors import Labels, Operator, Requirement, Selector
+
+
+def with_defaults(spec: PodSpec) -> PodSpec:
+    """Take requests from limits, and host ports from container ports under `hostNetwork`."""
+    containers = tuple(_container(each, spec.host_network) for each in spec.containers)
+    init_containers = tuple(_container(each, spec.host_network) for each in spec.init_containers)
+    resources = spec.resources
+    if resources.limits:
+        summed = peak(containers, init_containers, lambda each: each.requests)
+        summed = {name: summed[name] for name in (CPU, MEMORY) if name in summed}
+        resources = evolve(resources, requests={**resources.limits, **summed, **resources.requests})
+    if (containers, init_containers, resources) == (
+        spec.containers,
+        spec.init_containers,
+        spec.resources,
+    ):
+        return spec
+    return evolve(spec, containers=containers, init_containers=init_containers, resources=resources)
+
+
+def _container(container: Container, host_network: bool) -> Container:
+    requests, limits = container.resources.requests, container.resources.limits
+    if not limits.keys() <= requests.keys():
+        container = evolve(container, resources=Requirements({**limits, **requests}, limits))
+    if host_network:
+        ports = (
+            evolve(port, host_port=port.host_port or port.container_port)
+            for port in container.ports
+        )
+        container = evolve(container, ports=tuple(ports))
+    return container
+
+
+def label_keys(spec: PodSpec) -> tuple[str, ...]:
+    """The labels of the pod that `with_label_keys` reads."""
+    keys = [key for each in spec.topology_spread_constraints for key in each.match_label_keys]
+    for rules in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity):
+        for term in (*rules.required, *(each.pod_affinity_term for each in rules.preferred)):
+            keys += term.match_label_keys + term.mismatch_label_keys
+    return tuple(keys)
+
+
+def with_label_keys(spec: PodSpec, labels: Labels) -> PodSpec:
+    """Merge `matchLabelKeys` and `mismatchLabelKeys` into selectors that do not have them yet."""
+
+    def merged(
+        selector: Selector | None, keys: tuple[str, ...], operator: Operator
+    ) -> Selector | None:
+        if selector is None:
+            return None
+        # A stored pod keeps the value that it was created with, even if relabelled since.
+        done = {each.key for each in selector.requirements if each.operator == operator == "In"}
+        added = (
+            Requirement(key, operator, (labels[key],))
+            for key in keys
+            if key in labels and key not in done
+        )
+        return selector & Selector(tuple(added))
+
+    def term(old: PodTerm) -> PodTerm:
+        selector = merged(old.label_selector, old.match_label_keys, "In")
+        return evolve(old, label_selector=merged(selector, old.mismatch_label_keys, "NotIn"))
+
+    def rules(old: PodAffinityRules) -> PodAffinityRules:
+        return PodAffinityRules(
+            tuple(map(term, old.required)),
+            tuple(
+                evolve(each, pod_affinity_term=term(each.pod_affinity_term))
+                for each in old.preferred
+            ),
+        )
+
+    return evolve(
+        spec,
+        affinity=evolve(
+            spec.affinity,
+            pod_affinity=rules(spec.affinity.pod_affinity),
+            pod_anti_affinity=rules(spec.affinity.pod_anti_affinity),
+        ),
+        topology_spread_constraints=tuple(
+            evolve(each, label_selector=merged(each.label_selector, each.match_label_keys, "In"))
+            for each in spec.topology_spread_constraints
+        ),
+    )
+
+
+def with_ephemeral_claims(template: PodSpec, pod_name: str, namespace: str) -> PodSpec:
+    """Name the claims of a template's ephemeral volumes for one pod."""
+    if not template.claim_templates:
+        return template
+    claims = tuple(
+        evolve(claim, name=f"{pod_name}-{claim.name}", namespace=namespace)
+        for claim in template.claim_templates
+    )
+    names = (*template.claims, *(claim.name for claim in claims))
+    return evolve(template, claims=names, claim_templates=claims)

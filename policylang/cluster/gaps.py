@@ -1,0 +1,113 @@
+"""Warnings that an answer rests on something unmodelled, or missing from the dump."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from policylang.cluster.catalog import Catalog
+from policylang.cluster.objects import Claim, CsiDriver, StorageClass, Volume
+from policylang.cluster.pod import Pod
+from policylang.cluster.queries import carried_terms
+from policylang.errors import Notice, printable
+
+_KUBECTL_ARGUMENTS = {
+    "Namespace": "namespaces",
+    "PersistentVolume": "pv",
+    "PersistentVolumeClaim": "pvc -A",
+    "Pod": "pods -A",
+    "PriorityClass": "priorityclasses",
+    "ReplicaSet": "replicasets -A",
+    "ReplicationController": "replicationcontrollers -A",
+    "RuntimeClass": "runtimeclasses",
+    "Service": "services -A",
+    "StatefulSet": "statefulsets -A",
+    "StorageClass": "storageclasses",
+}
+_SPREAD_BY_DEFAULT = ("ReplicaSet", "ReplicationController", "StatefulSet")
+
+
+def notice(code: str, subject: str, text: str) -> Notice:
+    """A notice that `fold` can join with others that say the same of other subjects."""
+    return Notice(code, printable(f"{subject}: {text}"))
+
+
+def missing_kind(subject: str, kind: str, consequence: str) -> Notice:
+    command = f"kubectl get {_KUBECTL_ARGUMENTS[kind]} -o json"
+    text = f"the dump has no {kind} objects, so {consequence}; add `{command}`"
+    return notice("missing-kind", subject, text)
+
+
+def fold(notices: Iterable[Notice]) -> tuple[Notice, ...]:
+    """Join notices that differ only in their subject, the part before the last `: `."""
+    groups: dict[tuple[str, str], list[Notice]] = {}
+    for each in dict.fromkeys(notices):
+        groups.setdefault((each.code, each.message.rpartition(": ")[2]), []).append(each)
+    folded = []
+    for (code, text), (first, *others) in groups.items():
+        subject = first.message.rpartition(": ")[0]
+        folded.append(
+            Notice(code, f"{subject} and {len(others)} more: {text}") if others else first
+        )
+    return tuple(folded)
+
+
+def gaps(pod: Pod, catalog: Catalog) -> list[Notice]:
+    """What the verdict on an admitted pod leaves out."""
+    found = [*_unmodelled(pod), *_spreading(pod, catalog)]
+    if "Namespace" not in catalog.kinds and _reads_namespace_labels(pod):
+        consequence = "its `namespaceSelector` sees no labels but the namespaces' names"
+        found.append(missing_kind(f"pod {pod.key}", "Namespace", consequence))
+    for name in pod.spec.claims:
+        found += _storage(f"pod {pod.key}", catalog.get(Claim, name, pod.namespace), catalog)
+    return found
+
+
+def _unmodelled(pod: Pod) -> Iterator[Notice]:
+    spec, subject = pod.spec, f"pod {pod.key}"
+    if spec.resource_claims:
+        yield notice("resource-claims", subject, "resource claims are not modelled, so not checked")
+    if spec.scheduler_name != "default-scheduler":
+        text = f"it asks for scheduler `{spec.scheduler_name}`, which may decide otherwise"
+        yield notice("other-scheduler", subject, text)
+    if pod.nominated_node_name:
+        text = "kube-scheduler tries a nominated node first and keeps room there; this run does not"
+        yield notice("nominated-node", f"{subject} (nominated to {pod.nominated_node_name})", text)
+    for feature in spec.unmodelled:
+        yield notice("unmodelled-feature", subject, feature)
+
+
+def _spreading(pod: Pod, catalog: Catalog) -> Iterator[Notice]:
+    # Manifests bring their own controllers and Services; a stored pod's must be in the dump.
+    if pod.created is None or not pod.labels or pod.spec.topology_spread_constraints:
+        return
+    owned = pod.owner and pod.owner.kind in _SPREAD_BY_DEFAULT
+    kind = pod.owner.kind if pod.owner and owned else "Service"
+    if kind not in catalog.kinds:
+        yield missing_kind(f"pod {pod.key}", kind, "default spreading may miss its peers")
+
+
+def _reads_namespace_labels(pod: Pod) -> bool:
+    affinity = pod.spec.affinity
+    rules = affinity.pod_affinity, affinity.pod_anti_affinity
+    return any(each.required or each.preferred for each in rules) and any(
+        requirement.key != "kubernetes.io/metadata.name"
+        for carried in carried_terms(pod)
+        if carried.term.namespace_selector
+        for requirement in carried.term.namespace_selector.requirements
+    )
+
+
+def _storage(subject: str, claim: Claim | None, catalog: Catalog) -> Iterator[Notice]:
+    if claim is None:
+        kind, known = Claim.kind, False
+    elif claim.volume_name:
+        kind, known = Volume.kind, catalog.get(Volume, claim.volume_name) is not None
+    else:
+        found = catalog.get(StorageClass, claim.storage_class_name or "")
+        kind, known = StorageClass.kind, found is not None
+        driver = catalog.get(CsiDriver, found.provisioner) if found else None
+        if driver and driver.storage_capacity:
+            text = f"the storage capacity that `{driver.name}` reports is not checked"
+            yield notice("unmodelled-feature", subject, text)
+    if not known and kind not in catalog.kinds:
+        yield missing_kind(subject, kind, "its volumes are not checked")

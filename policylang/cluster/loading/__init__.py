@@ -1,0 +1,8 @@
+"""Reading Kubernetes objects from files, dicts and client objects."""
+
+from policylang.cluster.loading.documents import parse_documents, read_documents
+from policylang.cluster.loading.fields import structure
+from policylang.cluster.loading.inventory import Inventory, load
+from policylang.cluster.loading.sources import Source
+
+__all__ = ["Inventory", "Source", "load", "parse_documents", "read_documents", "structure"]

@@ -1,0 +1,142 @@
+"""The kinds that bear on scheduling, and readers of the simpler ones."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+
+from attrs import frozen
+
+from policylang.cluster.loading import storage
+from policylang.cluster.loading.fields import Fields
+from policylang.cluster.loading.specs import PREEMPTION_POLICIES
+from policylang.cluster.node import Address, Node
+from policylang.cluster.objects import (
+    DisruptionBudget,
+    LimitRange,
+    Namespace,
+    Object,
+    PriorityClass,
+    RuntimeClass,
+    Service,
+)
+from policylang.cluster.pod import Taint, Toleration
+from policylang.cluster.resources import amounts
+from policylang.cluster.selectors import Selector
+
+
+def node(fields: Fields, name: str, original: bytes) -> Node:
+    metadata, spec, status = fields.at("metadata"), fields.at("spec"), fields.at("status")
+    return Node(
+        name=name,
+        labels=metadata.labels("labels"),
+        annotations=metadata.labels("annotations"),
+        allocatable=amounts(status.quantities("allocatable") or status.quantities("capacity")),
+        taints=spec.many("taints", Taint),
+        unschedulable=spec.flag("unschedulable"),
+        conditions={each.text("type"): each.text("status") for each in status.each("conditions")},
+        addresses=tuple(
+            Address(each.text("type"), each.text("address")) for each in status.each("addresses")
+        ),
+        images={
+            image: size
+            for each in status.each("images")
+            for size in [each.get("sizeBytes", int) or 0]
+            for image in each.many("names", str)
+        },
+        kubelet_version=status.text("nodeInfo.kubeletVersion"),
+        kernel_version=status.text("nodeInfo.kernelVersion"),
+        created=metadata.get("creationTimestamp", datetime),
+        original=original,
+    )
+
+
+def _namespace(fields: Fields, name: str, _: str) -> Namespace:
+    return Namespace(name=name, labels=fields.labels("metadata.labels"))
+
+
+def _service(fields: Fields, name: str, namespace: str) -> Service:
+    labels = fields.labels("spec.selector")
+    return Service(name=name, namespace=namespace, selector=Selector.of(labels) if labels else None)
+
+
+def _priority_class(fields: Fields, name: str, _: str) -> PriorityClass:
+    policy = fields.choice("preemptionPolicy", PREEMPTION_POLICIES)
+    return PriorityClass(
+        name=name,
+        value=fields.get("value", int) or 0,
+        global_default=fields.flag("globalDefault"),
+        preemption_policy=policy or "PreemptLowerPriority",
+    )
+
+
+def _runtime_class(fields: Fields, name: str, _: str) -> RuntimeClass:
+    return RuntimeClass(
+        name=name,
+        overhead=fields.quantities("overhead.podFixed"),
+        node_selector=Selector.of(fields.labels("scheduling.nodeSelector")),
+        tolerations=fields.many("scheduling.tolerations", Toleration),
+    )
+
+
+def _limit_range(fields: Fields, name: str, namespace: str) -> LimitRange:
+    limits: dict[str, int] = {}
+    requests: dict[str, int] = {}
+    for item in fields.each("spec.limits"):
+        if item.text("type") == "Container":
+            default = {**item.quantities("max"), **item.quantities("default")}
+            limits |= default
+            requests |= {**item.quantities("min"), **default, **item.quantities("defaultRequest")}
+    return LimitRange(
+        name=name, namespace=namespace, default_limits=limits, default_requests=requests
+    )
+
+
+def _disruption_budget(fields: Fields, name: str, namespace: str) -> DisruptionBudget:
+    return DisruptionBudget(
+        name=name,
+        namespace=namespace,
+        selector=fields.get("spec.selector", Selector),
+        disruptions_allowed=fields.get("status.disruptionsAllowed", int) or 0,
+        disrupted_pods=frozenset(fields.at("status.disruptedPods").data),
+    )
+
+
+@frozen
+class Kind:
+    api_version: str
+    namespaced: bool
+    read: Callable[[Fields, str, str], Object] | None = None
+    """Given the object, its name and its namespace. Nodes, pods and controllers have their own."""
+
+    def has_group_of(self, api_version: str) -> bool:
+        """Custom resources reuse the names of built-in kinds, under groups that have a dot."""
+        group = api_version.rpartition("/")[0]
+        return "." not in group or group == self.api_version.rpartition("/")[0]
+
+
+CONTROLLERS: Mapping[str, Kind] = {
+    "CronJob": Kind("batch/v1", True),
+    "DaemonSet": Kind("apps/v1", True),
+    "Deployment": Kind("apps/v1", True),
+    "Job": Kind("batch/v1", True),
+    "ReplicaSet": Kind("apps/v1", True),
+    "ReplicationController": Kind("v1", True),
+    "StatefulSet": Kind("apps/v1", True),
+}
+KINDS: Mapping[str, Kind] = {
+    **CONTROLLERS,
+    "CSIDriver": Kind("storage.k8s.io/v1", False, storage.csi_driver),
+    "CSINode": Kind("storage.k8s.io/v1", False, storage.csi_node),
+    "LimitRange": Kind("v1", True, _limit_range),
+    "Namespace": Kind("v1", False, _namespace),
+    "Node": Kind("v1", False),
+    "PersistentVolume": Kind("v1", False, storage.volume),
+    "PersistentVolumeClaim": Kind("v1", True, storage.claim),
+    "Pod": Kind("v1", True),
+    "PodDisruptionBudget": Kind("policy/v1", True, _disruption_budget),
+    "PriorityClass": Kind("scheduling.k8s.io/v1", False, _priority_class),
+    "RuntimeClass": Kind("node.k8s.io/v1", False, _runtime_class),
+    "Service": Kind("v1", True, _service),
+    "StorageClass": Kind("storage.k8s.io/v1", False, storage.storage_class),
+}

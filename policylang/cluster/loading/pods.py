@@ -1,0 +1,259 @@
+"""Reading pods by the hundred thousand.
+
+Only the fields that scheduling reads are decoded, and those that replicas have in common stay as
+JSON text, which is the key under which their structured form is cached.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from attrs import evolve
+from msgspec import Raw, Struct
+
+from policylang.cluster.defaults import (
+    label_keys,
+    with_defaults,
+    with_ephemeral_claims,
+    with_label_keys,
+)
+from policylang.cluster.loading.fields import FieldError, Fields, Timestamp, convert
+from policylang.cluster.loading.specs import (
+    AFFINITY_ANNOTATION,
+    annotated_affinity,
+    pod_spec,
+    resized,
+)
+from policylang.cluster.pod import Owner, Pod, PodSpec
+from policylang.cluster.selectors import Labels
+
+T = TypeVar("T")
+
+_UNSET = Raw(b"")
+_decode, _encode = msgspec.json.decode, msgspec.json.Encoder().encode
+
+
+class _Shape(Struct, rename="camel", omit_defaults=True, gc=False):
+    """The part of some JSON object that is worth decoding."""
+
+
+class _Metadata(_Shape):
+    name: str | None = None
+    generate_name: str | None = None
+    namespace: str | None = None
+    uid: str | None = None
+    labels: Raw = _UNSET
+    annotations: Raw = _UNSET
+    owner_references: Raw = _UNSET
+    creation_timestamp: Timestamp | None = None
+    deletion_timestamp: str | None = None
+
+
+class _Container(_Shape):
+    name: Raw = _UNSET
+    image: Raw = _UNSET
+    resources: Raw = _UNSET
+    ports: Raw = _UNSET
+    restart_policy: Raw = _UNSET
+
+
+class _Volume(_Shape):
+    name: str | None = None
+    persistent_volume_claim: Any = None
+    ephemeral: Any = None
+    gce_persistent_disk: Any = None
+    aws_elastic_block_store: Any = None
+    iscsi: Any = None
+    rbd: Any = None
+
+
+class _Spec(_Shape):
+    node_name: str | None = None
+    containers: list[_Container] | None = None
+    init_containers: list[_Container] | None = None
+    volumes: list[_Volume] | None = None
+    resources: Raw = _UNSET
+    overhead: Raw = _UNSET
+    node_selector: Raw = _UNSET
+    affinity: Raw = _UNSET
+    tolerations: Raw = _UNSET
+    topology_spread_constraints: Raw = _UNSET
+    host_network: Raw = _UNSET
+    priority: Raw = _UNSET
+    priority_class_name: Raw = _UNSET
+    preemption_policy: Raw = _UNSET
+    runtime_class_name: Raw = _UNSET
+    scheduler_name: Raw = _UNSET
+    scheduling_gates: Raw = _UNSET
+    resource_claims: Raw = _UNSET
+    workload_ref: Raw = _UNSET
+    scheduling_group: Raw = _UNSET
+
+
+class _Condition(_Shape):
+    type: str | None = None
+    status: str | None = None
+    reason: str | None = None
+
+
+class _ContainerStatus(_Shape):
+    name: Raw = _UNSET
+    resources: Raw = _UNSET
+    allocated_resources: Raw = _UNSET
+
+
+class _Status(_Shape):
+    phase: str | None = None
+    start_time: Timestamp | None = None
+    nominated_node_name: str | None = None
+    conditions: list[_Condition] | None = None
+    container_statuses: list[_ContainerStatus] | None = None
+    init_container_statuses: list[_ContainerStatus] | None = None
+
+
+class PodShape(_Shape):
+    kind: str | None = None
+    api_version: str | None = None
+    metadata: _Metadata | None = None
+    spec: _Spec | None = None
+    status: _Status | None = None
+
+
+decode_pod = msgspec.json.Decoder(PodShape).decode
+_NO_METADATA, _NO_STATUS = _Metadata(), _Status()
+
+
+def controlling_owner(references: list[Fields]) -> Owner | None:
+    for each in references:
+        if each.flag("controller"):
+            return Owner(*map(each.text, ("kind", "name", "uid", "apiVersion")))
+    return None
+
+
+class _Shared(dict[bytes, T]):
+    """Structured values by their JSON text."""
+
+    def __init__(self, read: Callable[[Any], T]) -> None:
+        self._read = read
+
+    def __missing__(self, text: bytes) -> T:
+        value = self[text] = self._read(_decode(text or b"null"))
+        return value
+
+
+def _text_map(path: str) -> _Shared[Mapping[str, str]]:
+    return _Shared(lambda value: {} if value is None else convert(value, dict[str, str], path))
+
+
+class PodReader:
+    """Reads the pods and templates of one load, sharing all that they have in common."""
+
+    def __init__(self) -> None:
+        self._labels = _text_map("metadata.labels")
+        self._annotations = _text_map("metadata.annotations")
+        self._owners = _Shared(
+            lambda value: controlling_owner(
+                Fields({"ownerReferences": value}, "metadata").each("ownerReferences")
+            )
+        )
+        self._specs = _Shared(lambda value: with_defaults(pod_spec(Fields(value, "spec"))))
+        self._label_keys: dict[PodSpec, tuple[str, ...]] = {}
+        self._variants: dict[tuple[Any, ...], PodSpec] = {}
+        self._words: dict[str, str] = {}
+
+    def template(self, fields: Fields, name: str, namespace: str) -> Pod:
+        """A controller's template, as a pod that has the controller's name."""
+        try:
+            shape = decode_pod(_encode(fields.data))
+            metadata = shape.metadata or _NO_METADATA
+            node_name = shape.spec.node_name if shape.spec else None
+            annotations = self._annotations[bytes(metadata.annotations)]
+            spec = self._spec(shape.spec or _Spec(), annotations)
+            labels = self._labels[bytes(metadata.labels)]
+        except msgspec.ValidationError as error:
+            raise FieldError.of(error).under(fields.path) from None
+        except FieldError as error:
+            raise error.under(fields.path) from None
+        return Pod(name, namespace, spec, labels, annotations, node_name=node_name or "")
+
+    def pod(self, shape: PodShape, name: str, namespace: str, original: bytes | None) -> Pod:
+        metadata, status = shape.metadata or _NO_METADATA, shape.status or _NO_STATUS
+        written = shape.spec or _Spec()
+        node_name, phase = written.node_name or "", status.phase or "Pending"
+        labels = self._labels[bytes(metadata.labels)]
+        annotations = self._annotations[bytes(metadata.annotations)]
+        spec = self._with_label_keys(self._spec(written, annotations), labels)
+        ready = infeasible = False
+        for condition in status.conditions or ():
+            if condition.type == "Ready":
+                ready = condition.status == "True"
+            elif condition.type == "PodResizePending":
+                infeasible = condition.reason == "Infeasible"
+        for container in status.container_statuses or ():
+            if container.resources is not _UNSET:
+                spec = self._resized(spec, status, infeasible)
+                break
+        word = self._words.setdefault
+        return Pod(
+            name,
+            word(namespace, namespace),
+            with_ephemeral_claims(spec, name, namespace),
+            labels,
+            annotations,
+            self._owners[bytes(metadata.owner_references)],
+            word(node_name, node_name),
+            metadata.uid or "",
+            word(phase, phase),
+            ready,
+            bool(metadata.deletion_timestamp),
+            status.nominated_node_name or "",
+            metadata.creation_timestamp,
+            status.start_time,
+            original,
+        )
+
+    def _spec(self, written: _Spec, annotations: Mapping[str, str]) -> PodSpec:
+        # What tells replicas apart is blanked, in place so that errors keep their indexes.
+        written.node_name = None
+        for volume in written.volumes or ():
+            if volume.ephemeral is None:
+                volume.name = None
+        spec = self._specs[_encode(written)]
+        text = annotations.get(AFFINITY_ANNOTATION)
+        if not text or bytes(written.affinity) not in (b"", b"null"):
+            return spec
+        return self._variant(
+            (spec, text), lambda: evolve(spec, affinity=annotated_affinity(text)[0])
+        )
+
+    def _with_label_keys(self, spec: PodSpec, labels: Labels) -> PodSpec:
+        keys = self._label_keys.get(spec)
+        if keys is None:
+            keys = self._label_keys[spec] = label_keys(spec)
+        if not keys:
+            return spec
+        values = tuple(map(labels.get, keys))
+        return self._variant((spec, values), lambda: with_label_keys(spec, labels))
+
+    def _resized(self, spec: PodSpec, status: _Status, infeasible: bool) -> PodSpec:
+        text = _encode(
+            _Status(
+                container_statuses=status.container_statuses,
+                init_container_statuses=status.init_container_statuses,
+            )
+        )
+
+        def read() -> PodSpec:
+            fields = Fields(_decode(text), "status")
+            statuses = fields.each("containerStatuses") + fields.each("initContainerStatuses")
+            return resized(spec, statuses, infeasible=infeasible)
+
+        return self._variant((spec, text, infeasible), read)
+
+    def _variant(self, key: tuple[Any, ...], make: Callable[[], PodSpec]) -> PodSpec:
+        spec = self._variants.get(key)
+        if spec is None:
+            spec = self._variants[key] = make()
+        return spec

@@ -1,0 +1,126 @@
+"""Reading a pod's spec. This runs once for all the pods of a template."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+import msgspec
+from attrs import evolve
+
+from policylang.cluster.loading import storage
+from policylang.cluster.loading.fields import FieldError, Fields, convert
+from policylang.cluster.pod import Affinity, Disk, PodSpec, SpreadConstraint, Toleration
+from policylang.cluster.resources import Container, Requirements
+from policylang.cluster.selectors import Selector
+
+AFFINITY_ANNOTATION = "scheduler.alpha.kubernetes.io/affinity"
+PREEMPTION_POLICIES = Literal["PreemptLowerPriority", "Never"]
+
+_NEWER_FIELDS = ("workloadRef", "schedulingGroup")
+
+
+def pod_spec(spec: Fields) -> PodSpec:
+    """The spec as written, before any defaulting."""
+    volumes = spec.each("volumes")
+    tolerations = spec.many("tolerations", Toleration)
+    return PodSpec(
+        containers=spec.many("containers", Container),
+        init_containers=spec.many("initContainers", Container),
+        resources=spec.get("resources", Requirements) or Requirements(),
+        overhead=spec.quantities("overhead"),
+        node_selector=Selector.of(spec.labels("nodeSelector")),
+        affinity=spec.get("affinity", Affinity) or Affinity(),
+        tolerations=tolerations,
+        topology_spread_constraints=spec.many("topologySpreadConstraints", SpreadConstraint),
+        claims=tuple(
+            each.text("persistentVolumeClaim.claimName")
+            for each in volumes
+            if each.raw("persistentVolumeClaim") is not None
+        ),
+        claim_templates=tuple(
+            storage.claim(each.at("ephemeral.volumeClaimTemplate"), each.text("name"), "")
+            for each in volumes
+            if each.raw("ephemeral") is not None
+        ),
+        disks=tuple(disk for each in volumes for disk in _disks(each)),
+        host_network=spec.flag("hostNetwork"),
+        priority=spec.get("priority", int),
+        priority_class_name=spec.text("priorityClassName"),
+        preemption_policy=spec.choice("preemptionPolicy", PREEMPTION_POLICIES),
+        runtime_class_name=spec.text("runtimeClassName"),
+        scheduler_name=spec.text("schedulerName") or "default-scheduler",
+        scheduling_gates=tuple(each.text("name") for each in spec.each("schedulingGates")),
+        resource_claims=tuple(each.text("name") for each in spec.each("resourceClaims")),
+        unmodelled=tuple(_newer_features(spec, tolerations)),
+    )
+
+
+def _disks(volume: Fields) -> Iterator[Disk]:
+    if (source := volume.at("gcePersistentDisk")).data:
+        yield Disk("gcePersistentDisk", source.text("pdName"), source.flag("readOnly"))
+    if (source := volume.at("awsElasticBlockStore")).data:
+        yield Disk("awsElasticBlockStore", source.text("volumeID"), source.flag("readOnly"))
+    if (source := volume.at("iscsi")).data:
+        yield Disk("iscsi", source.text("iqn"), source.flag("readOnly"))
+    if (source := volume.at("rbd")).data:
+        # Two pods use one image if they have any monitor in common.
+        image = f"{source.text('pool') or 'rbd'}/{source.text('image')}"
+        for monitor in source.many("monitors", str):
+            yield Disk("rbd", f"{monitor}/{image}", source.flag("readOnly"))
+
+
+def _newer_features(spec: Fields, tolerations: tuple[Toleration, ...]) -> Iterator[str]:
+    if any(each.operator in ("Gt", "Lt") for each in tolerations):
+        yield "tolerations with `Gt` or `Lt` are newer than Kubernetes 1.34, and tolerate nothing"
+    for name in _NEWER_FIELDS:
+        if spec.raw(name) is not None:
+            yield f"`{name}` is newer than Kubernetes 1.34, so the pod is judged without its group"
+
+
+def annotated_affinity(text: str) -> tuple[Affinity, dict[str, Any]]:
+    """Affinity in its first form, as JSON in an annotation; and that JSON, decoded."""
+    path = f"metadata.annotations[{AFFINITY_ANNOTATION}]"
+    try:
+        data = Fields(_first_form(msgspec.json.decode(text)), path).data
+    except msgspec.DecodeError as error:
+        raise FieldError(path, str(error)) from None
+    return evolve(convert(data, Affinity, path), from_annotation=True), data
+
+
+def _first_form(value: Any, key: str = "") -> Any:
+    """Respell as today: keys could be capitalised, and `namespaces: []` meant all of them."""
+    if isinstance(value, list):
+        return [_first_form(each) for each in value]
+    if not isinstance(value, dict) or key == "matchLabels":
+        return value
+    lowered = {name[:1].lower() + name[1:]: each for name, each in value.items()}
+    found = {name: _first_form(each, name) for name, each in lowered.items()}
+    return {**found, "namespaceSelector": {}} if found.get("namespaces") == [] else found
+
+
+def resized(spec: PodSpec, statuses: list[Fields], *, infeasible: bool) -> PodSpec:
+    """Count what the kubelet has given to containers whose resize is under way."""
+    held = {each.text("name"): each for each in statuses if each.raw("resources") is not None}
+
+    def container(old: Container) -> Container:
+        if (status := held.get(old.name)) is None:
+            return old
+        requests = _most(
+            {} if infeasible else old.resources.requests,
+            status.quantities("resources.requests"),
+            status.quantities("allocatedResources"),
+        )
+        return evolve(old, resources=Requirements(requests, old.resources.limits))
+
+    containers = tuple(map(container, spec.containers))
+    init_containers = tuple(
+        container(each) if each.is_sidecar else each for each in spec.init_containers
+    )
+    if (containers, init_containers) == (spec.containers, spec.init_containers):
+        return spec
+    return evolve(spec, containers=containers, init_containers=init_containers)
+
+
+def _most(*lists: Mapping[str, int]) -> dict[str, int]:
+    return {name: max(each.get(name, 0) for each in lists) for one in lists for name in one}

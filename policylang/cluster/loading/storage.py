@@ -1,0 +1,114 @@
+"""Readers of the storage kinds."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Literal
+
+from policylang.cluster.loading.fields import Fields
+from policylang.cluster.objects import (
+    Claim,
+    ClaimReference,
+    CsiDriver,
+    CsiNode,
+    StorageClass,
+    Volume,
+)
+from policylang.cluster.resources import amounts
+from policylang.cluster.selectors import NodeSelector, NodeTerm, Requirement, Selector
+
+_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+_DEFAULT_CLASS = (
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+)
+_ACCESS_MODES = tuple[
+    Literal["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"], ...
+]
+_VOLUME_MODES = Literal["Filesystem", "Block"]
+# In-tree volumes: the field of a PersistentVolume, that of its handle, and today's CSI driver.
+_MIGRATED = (
+    ("awsElasticBlockStore", "volumeID", "ebs.csi.aws.com"),
+    ("gcePersistentDisk", "pdName", "pd.csi.storage.gke.io"),
+    ("azureDisk", "diskURI", "disk.csi.azure.com"),
+    ("cinder", "volumeID", "cinder.csi.openstack.org"),
+    ("portworxVolume", "volumeID", "pxd.portworx.com"),
+)
+
+
+def claim(fields: Fields, name: str, namespace: str) -> Claim:
+    spec, annotations = fields.at("spec"), fields.labels("metadata.annotations")
+    return Claim(
+        name=name,
+        namespace=namespace,
+        storage_class_name=annotations.get(_BETA_CLASS, spec.get("storageClassName", str)),
+        volume_name=spec.text("volumeName"),
+        access_modes=spec.get("accessModes", _ACCESS_MODES) or (),
+        volume_mode=spec.choice("volumeMode", _VOLUME_MODES) or "Filesystem",
+        volume_attributes_class_name=spec.text("volumeAttributesClassName"),
+        storage=amounts(spec.quantities("resources.requests")).get("storage", 0),
+        selector=spec.get("selector", Selector),
+        bind_completed="pv.kubernetes.io/bind-completed" in annotations,
+        selected_node=annotations.get("volume.kubernetes.io/selected-node", ""),
+        phase=fields.text("status.phase") or "Pending",
+        terminating=bool(fields.text("metadata.deletionTimestamp")),
+        uid=fields.text("metadata.uid"),
+    )
+
+
+def volume(fields: Fields, name: str, _: str) -> Volume:
+    spec, annotations = fields.at("spec"), fields.labels("metadata.annotations")
+    driver, handle = spec.text("csi.driver"), spec.text("csi.volumeHandle")
+    for source, handle_key, successor in _MIGRATED:
+        if spec.raw(source) is not None:
+            driver, handle = successor, spec.text(f"{source}.{handle_key}")
+    return Volume(
+        name=name,
+        labels=fields.labels("metadata.labels"),
+        storage_class_name=annotations.get(_BETA_CLASS, spec.text("storageClassName")),
+        access_modes=spec.get("accessModes", _ACCESS_MODES) or (),
+        volume_mode=spec.choice("volumeMode", _VOLUME_MODES) or "Filesystem",
+        volume_attributes_class_name=spec.text("volumeAttributesClassName"),
+        storage=amounts(spec.quantities("capacity")).get("storage", 0),
+        claim_ref=spec.get("claimRef", ClaimReference),
+        node_affinity=spec.get("nodeAffinity.required", NodeSelector),
+        driver=driver,
+        handle=handle,
+        phase=fields.text("status.phase") or "Available",
+        terminating=bool(fields.text("metadata.deletionTimestamp")),
+    )
+
+
+def storage_class(fields: Fields, name: str, _: str) -> StorageClass:
+    annotations = fields.labels("metadata.annotations")
+    mode = fields.choice("volumeBindingMode", Literal["Immediate", "WaitForFirstConsumer"])
+    terms = tuple(
+        NodeTerm(
+            tuple(
+                Requirement(each.text("key"), "In", each.many("values", str))
+                for each in term.each("matchLabelExpressions")
+            )
+        )
+        for term in fields.each("allowedTopologies")
+    )
+    return StorageClass(
+        name=name,
+        provisioner=fields.text("provisioner"),
+        waits_for_consumer=mode == "WaitForFirstConsumer",
+        allowed_topologies=NodeSelector(terms) if terms else None,
+        is_default=any(annotations.get(key) == "true" for key in _DEFAULT_CLASS),
+        created=fields.get("metadata.creationTimestamp", datetime),
+    )
+
+
+def csi_node(fields: Fields, name: str, _: str) -> CsiNode:
+    limits = {
+        driver.text("name"): count
+        for driver in fields.each("spec.drivers")
+        if (count := driver.count("allocatable.count")) is not None
+    }
+    return CsiNode(name=name, limits=limits)
+
+
+def csi_driver(fields: Fields, name: str, _: str) -> CsiDriver:
+    return CsiDriver(name=name, storage_capacity=fields.flag("spec.storageCapacity"))
