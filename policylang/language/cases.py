@@ -11,6 +11,11 @@ from policylang.errors import Span
 from policylang.language.expressions import Expression
 from policylang.language.signatures import Arguments
 
+Bound = Literal["exactly", "at most", "at least"]
+Claim = Literal[
+    "placed", "unschedulable", "on", "per", "feasible", "rejected", "outranks", "scores"
+]
+
 
 @frozen
 class Mention:
@@ -52,7 +57,7 @@ class Pods:
 
 @frozen
 class Amount:
-    bound: Literal["exactly", "at most", "at least"]
+    bound: Bound
     count: int
 
     def __str__(self) -> str:
@@ -77,9 +82,7 @@ class Expectation:
     scores                  expect "NODE" scores SCORE by RULE (0 to 100, before the weight)
     """
 
-    kind: Literal[
-        "placed", "unschedulable", "on", "per", "feasible", "rejected", "outranks", "scores"
-    ]
+    kind: Claim
     span: Span
     workload: Mention | None = None
     """From `for "NAME"`; None means every pod that the test places."""

@@ -6,7 +6,7 @@ wherever and however they were written.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from attrs import field, frozen
@@ -17,6 +17,7 @@ from policylang.language.types import Type
 
 Subject = Literal["pod", "node", "each", "each.node", "cluster"]
 """`each` is the pod of the enclosing aggregate over pods. There is never more than one."""
+Aggregator = Literal["count", "sum", "min", "max", "any", "all"]
 
 
 @frozen(cache_hash=True, kw_only=True)
@@ -101,9 +102,9 @@ class PodSet(Typed):
 
 @frozen(cache_hash=True)
 class Aggregate(Typed):
-    """Over a `PodSet`, `value` and `where` read neither `node` nor `pods`. Otherwise over a list."""
+    """Over a list or a `PodSet`. Over pods, `value` and `where` never read `node` or `pods`."""
 
-    function: Literal["count", "sum", "min", "max", "any", "all"]
+    function: Aggregator
     over: Expression
     variable: str
     """Empty over pods, whose fields have the subjects `each` and `each.node`."""
@@ -126,3 +127,23 @@ def walk(expression: Expression) -> Iterator[Expression]:
         current = pending.pop()
         yield current
         pending.extend(reversed(current.children))
+
+
+def operation(
+    operator: Operator, operands: Sequence[Expression], type_: Type, span: Span
+) -> Operation:
+    reads, depth, size = measure(operands)
+    return Operation(
+        operator, tuple(operands), type=type_, span=span, reads=reads, depth=depth, size=size
+    )
+
+
+def measure(parts: Sequence[Expression]) -> tuple[frozenset[str], int, int]:
+    """The `reads`, `depth` and `size` of an expression with these parts."""
+    reads: frozenset[str] = frozenset()
+    depth = size = 0
+    for part in parts:
+        reads |= part.reads
+        depth = max(depth, part.depth)
+        size += part.size
+    return reads, depth + 1, size + 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from importlib.util import cache_from_source
@@ -17,6 +18,8 @@ def parser() -> Lark:
     # Making the tables takes longer than checking a policy. They are kept beside this module's
     # bytecode, the one place where whoever can write could already run code.
     tables = Path(cache_from_source(__file__)).with_suffix(".tables")
+    with suppress(OSError):
+        tables.parent.mkdir(parents=True, exist_ok=True)
     return Lark(
         files("policylang.grammar").joinpath("policy.lark").read_text("utf-8"),
         parser="lalr",

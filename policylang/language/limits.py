@@ -4,7 +4,7 @@ FILE_BYTES = 1_000_000
 DEPTH = 100
 """Levels in one expression, with `let`s written out."""
 SIZE = 100_000
-"""Operations in one file's expressions, with `let`s and loops over lists written out."""
+"""Operations in a policy's expressions, with `let`s and loops over lists written out."""
 EXTENDS_DEPTH = 32
 EXTENDS_FILES = 256
 WEIGHT = 1_000_000

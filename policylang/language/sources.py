@@ -1,0 +1,89 @@
+"""Where policy text comes from: files, folders and the shipped policies."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from policylang.errors import InputError, PolicyError, Source, Span
+from policylang.language import limits
+from policylang.language.findings import finding
+
+SUFFIX = ".policy"
+
+
+@cache
+def shipped_folder() -> Path:
+    return Path(str(files("policylang.policies"))).resolve()
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.stem for path in shipped_folder().glob(f"*{SUFFIX}"))
+
+
+def shipped_path(name: str) -> Path | None:
+    path = shipped_folder() / f"{name}{SUFFIX}"
+    return path if name.isidentifier() and os.path.isfile(path) else None  # noqa: PTH113
+
+
+def read(path: Path, name: str | None = None) -> Source:
+    """Raises InputError if the file cannot be read, and PolicyError if it is no text."""
+    name = name or str(path)
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {(error.strerror or '').lower()}") from None
+    except ValueError as error:
+        raise InputError(f"cannot read {name}: {error}") from None
+    return decode(data, name)
+
+
+def encoding_of(data: bytes) -> str:
+    return "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+
+
+def decode(data: bytes, name: str) -> Source:
+    start = Span(Source(name, ""), 1, 1, 1, 1)
+    if len(data) > limits.FILE_BYTES:
+        message = f"the policy is larger than {limits.FILE_BYTES:,} bytes"
+        raise PolicyError([finding(start, "limit", message)])
+    try:
+        return Source(name, data.decode(encoding_of(data)))
+    except UnicodeDecodeError:
+        text = data.decode(encoding_of(data), errors="replace")
+    before = text[: text.index("\ufffd")].split("\n")
+    line, column = len(before), len(before[-1]) + 1
+    span = Span(Source(name, text), line, column, line, column + 1)
+    raise PolicyError([finding(span, "encoding", "this is not UTF-8", "save the file as UTF-8")])
+
+
+def find_policies(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """The files named, and the `*.policy` under the folders named, hidden folders aside."""
+    found: dict[str, Path] = {}
+    given = [Path(path) for path in paths]
+    for path in given:
+        for file in _under(path) if os.path.isdir(path) else [path]:  # noqa: PTH112
+            found.setdefault(os.path.normpath(file), file)
+    if not found:
+        raise InputError(f"no *{SUFFIX} files in {', '.join(map(str, given)) or 'no paths'}")
+    return list(found.values())
+
+
+def _under(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"cannot read {error.filename}: {(error.strerror or '').lower()}")
+
+    found = []
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not _is_foreign(Path(parent, name))]
+        found += [Path(parent, name) for name in names if name.endswith(SUFFIX)]
+    return sorted(found)
+
+
+def _is_foreign(folder: Path) -> bool:
+    return folder.name.startswith(".") or folder.name in ("node_modules", "site-packages")

@@ -1,0 +1,86 @@
+"""Checks the statements of one file, on top of what it inherits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from policylang.errors import Span
+from policylang.language import syntax
+from policylang.language.checker import Checker
+from policylang.language.findings import Mistake, brief, listed, mistake, unknown
+from policylang.language.inheritance import Key, Table
+from policylang.language.rules import KINDS, Plugins, check_rule, name_of
+from policylang.language.scope import Binding, Scope
+from policylang.language.vocabulary import ROOTS
+
+
+def check_statements(
+    statements: Sequence[syntax.Statement],
+    table: Table,
+    author: str,
+    plugins: Plugins,
+    checker: Checker,
+) -> set[Key]:
+    """Enters the `let`s, rules and drops in the table. Gives the rules that they speak of."""
+    scope = checker.scope
+    declared: dict[Key, Span] = {}
+    dropped = set()
+    for statement in statements:
+        with scope.recovering():
+            if isinstance(statement, syntax.Let):
+                _let(statement, checker)
+            elif isinstance(statement, syntax.Drop):
+                key = statement.stage, statement.name.text
+                find_rule(statement.stage, statement.name, table, scope)
+                table.drop(key, statement.name.span, author)
+                dropped.add(key)
+            elif isinstance(statement, syntax.Rule):
+                rule = check_rule(statement, plugins, checker)
+                if name := name_of(statement):
+                    key = statement.stage, name.text
+                    _refuse_twice(key, name.span, declared, statement)
+                    if earlier := table.rules.get(key):
+                        scope.references.append((name.span, earlier.span))
+                    table.declare(key, rule, name.span, author)
+    return dropped | declared.keys()
+
+
+def _refuse_twice(key: Key, span: Span, declared: dict[Key, Span], rule: syntax.Rule) -> None:
+    first = declared.setdefault(key, span)
+    if first is not span:
+        stage, name = key
+        message = f"the {KINDS[stage]} `{name}` is already declared on line {first.line}"
+        advice = "rename one" if rule.name else f"name one of them: `{stage} NAME: {name}(...)`"
+        raise mistake(span, "duplicate", message, advice)
+
+
+def _let(let: syntax.Let, checker: Checker) -> None:
+    name, names = let.name, checker.scope.names
+    value = let.value and checker.check(let.value)
+    if name.text in ROOTS:
+        message = f"`{name.text}` already has a meaning"
+        raise mistake(name.span, "duplicate", message, "choose another name")
+    if earlier := names.get(name.text):
+        message = f"`{name.text}` is already defined at {earlier.span}"
+        advice = "a `let` cannot be declared again: choose another name"
+        raise mistake(name.span, "duplicate", message, advice)
+    names[name.text] = Binding(value, name.span)
+
+
+def find_rule(stage: str, name: syntax.Name, table: Table, scope: Scope) -> str:
+    """The name, if the policy has such a rule."""
+    entry = table.rules.get((stage, name.text))
+    if entry and not entry.dropped:
+        scope.references.append((name.span, entry.span))
+        return name.text
+    if not scope.complete:
+        raise Mistake
+    message = f"there is no {KINDS[stage]} `{brief(name.text)}`"
+    other = "prefer" if stage == "require" else "require"
+    if entry:
+        raise mistake(name.span, "unknown-rule", message, f"it is dropped at {entry.span}")
+    if name.text in table.names(other):
+        raise mistake(name.span, "unknown-rule", message, f"it is a {KINDS[other]}")
+    known = list(table.names(stage))
+    otherwise = f"the policy has {listed(known[:20]) if known else 'none: is `extends` missing?'}"
+    raise unknown(name.span, "unknown-rule", message, name.text, known, otherwise)
