@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from policylang.cluster.catalog import Catalog
@@ -23,6 +24,7 @@ _KUBECTL_ARGUMENTS = {
     "StatefulSet": "statefulsets -A",
     "StorageClass": "storageclasses",
 }
+_FOLDED = re.compile(r"(.*) and ([0-9]{1,9}) more")
 _SPREAD_BY_DEFAULT = ("ReplicaSet", "ReplicationController", "StatefulSet")
 
 
@@ -43,12 +45,18 @@ def fold(notices: Iterable[Notice]) -> tuple[Notice, ...]:
     for each in dict.fromkeys(notices):
         groups.setdefault((each.code, each.message.rpartition(": ")[2]), []).append(each)
     folded = []
-    for (code, text), (first, *others) in groups.items():
-        subject = first.message.rpartition(": ")[0]
-        folded.append(
-            Notice(code, f"{subject} and {len(others)} more: {text}") if others else first
-        )
+    for (code, text), group in groups.items():
+        subjects = [_counted(each.message.rpartition(": ")[0]) for each in group]
+        others = sum(count for _, count in subjects) - 1
+        message = f"{subjects[0][0]} and {others} more: {text}" if others else group[0].message
+        folded.append(Notice(code, message))
     return tuple(folded)
+
+
+def _counted(subject: str) -> tuple[str, int]:
+    """The first subject, and how many there are, of a notice that may be folded already."""
+    found = _FOLDED.fullmatch(subject)
+    return (found[1], int(found[2]) + 1) if found else (subject, 1)
 
 
 def gaps(pod: Pod, catalog: Catalog) -> list[Notice]:

@@ -13,6 +13,9 @@ from policylang.cluster.defaults import with_ephemeral_claims
 from policylang.cluster.objects import Claim, Controller
 from policylang.cluster.pod import Owner, Pod, PodSpec, Toleration
 from policylang.cluster.selectors import Labels, NodeSelector, NodeTerm, Requirement, Selector
+from policylang.errors import InputError, printable
+
+MOST_REPLICAS = 500_000
 
 _API_VERSIONS = {"ReplicationController": "v1", "Job": "batch/v1", "CronJob": "batch/v1"}
 _COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
@@ -121,6 +124,9 @@ def _applied(controller: Controller, catalog: Catalog) -> Controller:
     replicas = controller.replicas
     if replicas is None and controller.kind != "DaemonSet":
         replicas = running.replicas if running and running.replicas is not None else 1
+    if (replicas or 0) > MOST_REPLICAS:
+        name = printable(f"{controller.kind} {controller.namespace}/{controller.name}")
+        raise InputError(f"{name}: it has more than the limit of {MOST_REPLICAS:,} replicas")
     uid = (running and running.uid) or controller.uid or _uid(controller)
     return evolve(controller, replicas=replicas, uid=uid)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from policylang.cluster.loading.sources import Content, read_file, refusal
+from policylang.cluster.loading.sources import UNRENDERED, Content, read_file, refusal
 from policylang.errors import InputError, Notice
 
 Json = bytes | msgspec.Raw
@@ -43,8 +43,6 @@ def decoding(name: str) -> Iterator[None]:
         yield
     except RecursionError:
         raise refusal(name, "nesting is over the limit") from None
-    except UnicodeDecodeError:
-        raise refusal(name, "not UTF-8 text") from None
     except msgspec.DecodeError as error:
         raise refusal(name, str(error)) from None
     except MemoryError:
@@ -86,7 +84,7 @@ def _json_fault(error: msgspec.DecodeError, data: bytes, name: str) -> InputErro
     line, column = data.count(b"\n", 0, offset) + 1, offset - data.rfind(b"\n", 0, offset)
     cause = f"invalid JSON: {found[1]}"
     if b"{{" in data[max(offset - 2, 0) : offset + 2]:
-        cause = "`{{ … }}` is an unrendered template; render it first"
+        cause = UNRENDERED
     return refusal(f"{name}:{line}:{column}", cause)
 
 

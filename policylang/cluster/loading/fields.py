@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import cache, partial
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
@@ -15,6 +15,7 @@ from cattrs.cols import is_mapping
 from cattrs.gen import make_dict_structure_fn, override
 
 from policylang.cluster.loading.quantity import thousandths
+from policylang.cluster.loading.sources import UNRENDERED, to_json
 from policylang.cluster.selectors import Requirement, Selector
 from policylang.errors import InputError, nearest, printable
 
@@ -70,7 +71,7 @@ def json_key(attribute: str) -> str:
     return _IRREGULAR_KEYS.get(attribute) or first + "".join(map(str.capitalize, rest))
 
 
-def suggestion(word: str, known: Any) -> str:
+def suggestion(word: str, known: Iterable[str]) -> str:
     meant = nearest(word, known)
     return f"; did you mean `{meant}`?" if meant else ""
 
@@ -103,12 +104,15 @@ def _integer(value: Any, _: Any) -> int:
     return number
 
 
+def check_choice(word: str, choices: tuple[str, ...], path: str) -> None:
+    if word not in choices:
+        cause = f"`{word[:80]}` is not one of {', '.join(choices)}{suggestion(word, choices)}"
+        raise FieldError(path, cause)
+
+
 def _choice(value: Any, cls: Any) -> str:
-    if _text(value) not in get_args(cls):
-        choices = ", ".join(get_args(cls))
-        word = _text(value)[:80]
-        raise FieldError("", f"`{word}` is not one of {choices}{suggestion(word, get_args(cls))}")
-    return str(value)
+    check_choice(_text(value), get_args(cls), "")
+    return _text(value)
 
 
 def _time(value: Any, _: Any) -> datetime:
@@ -122,6 +126,8 @@ def _time(value: Any, _: Any) -> datetime:
 def _quantity(value: Any) -> int:
     if value is not None and type(value) not in (str, int, float):
         raise FieldError("", _mismatch("a quantity", type(value).__name__))
+    if type(value) is str and "{{" in value:
+        raise FieldError("", UNRENDERED)
     try:
         return thousandths("0" if value is None else str(value))
     except ValueError as error:
@@ -191,22 +197,23 @@ def _selector(value: Any, _: Any, *, converter: cattrs.Converter) -> Selector:
         if each.operator in ("Gt", "Lt"):
             cause = f"`{each.operator}` is for node affinity; use In, NotIn, Exists or DoesNotExist"
             raise FieldError(f"matchExpressions[{index}].operator", cause)
-        try:
-            check_values(each)
-        except FieldError as error:
-            raise error.under(f"matchExpressions[{index}]") from None
+        check_values(each, f"matchExpressions[{index}]")
     return Selector(Selector.of(given.match_labels).requirements + given.match_expressions)
 
 
-def check_values(requirement: Requirement) -> None:
+def check_values(requirement: Requirement, path: str) -> None:
     """Refuse a number of values that the operator cannot take."""
     operator, count = requirement.operator, len(requirement.values)
     if operator in ("In", "NotIn") and not count:
-        raise FieldError("values", f"`{operator}` needs at least one value")
+        raise FieldError(f"{path}.values", f"`{operator}` needs at least one value")
     if operator in ("Exists", "DoesNotExist") and count:
-        raise FieldError("values", f"`{operator}` takes no values")
+        raise FieldError(f"{path}.values", f"`{operator}` takes no values")
     if operator in ("Gt", "Lt") and count != 1:
-        raise FieldError("values", f"`{operator}` takes exactly one value")
+        raise FieldError(f"{path}.values", f"`{operator}` takes exactly one value")
+
+
+def _has_origin(origin: Any) -> Callable[[Any], bool]:
+    return lambda cls: get_origin(cls) is origin
 
 
 @cache
@@ -217,9 +224,11 @@ def _converter(strict: bool) -> cattrs.Converter:
     converter.register_structure_hook(bool, _expect)
     converter.register_structure_hook(datetime, _time)
     converter.register_structure_hook(Selector, partial(_selector, converter=converter))
-    converter.register_structure_hook_func(lambda cls: get_origin(cls) is Literal, _choice)
+    converter.register_structure_hook_func(_has_origin(Literal), _choice)
     converter.register_structure_hook_factory(is_mapping, _map_hook)
-    converter.register_structure_hook_factory(lambda cls: get_origin(cls) is tuple, _tuple_hook)
+    converter.register_structure_hook_factory(
+        _has_origin(tuple), lambda cls: _tuple_hook(cls, converter)
+    )
     converter.register_structure_hook_factory(
         attrs.has, lambda cls: _class_hook(cls, converter, strict=strict)
     )
@@ -247,7 +256,7 @@ def convert(value: Any, cls: type[T], path: str, *, strict: bool = False) -> T:
 def structure(value: Any, cls: type[T], path: str = "") -> T:
     """Read a Kubernetes-shaped fragment, such as a NodeAffinityRules, refusing unknown fields."""
     try:
-        return convert(msgspec.to_builtins(value, enc_hook=dict), cls, path, strict=True)
+        return convert(msgspec.json.decode(to_json(value, path or "value")), cls, path, strict=True)
     except FieldError as error:
         raise InputError(printable(str(error))) from None
 

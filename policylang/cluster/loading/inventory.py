@@ -1,4 +1,4 @@
-"""Finding the objects in documents, and gathering them."""
+"""Gathering the objects of some sources."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
 
 import msgspec
 from attrs import evolve, frozen
@@ -17,8 +16,10 @@ from policylang.cluster.catalog import Catalog, Identity
 from policylang.cluster.gaps import fold, missing_kind, notice
 from policylang.cluster.loading import kinds
 from policylang.cluster.loading.controllers import controller
-from policylang.cluster.loading.documents import Json, decoding, documents
+from policylang.cluster.loading.documents import Json, decoding
 from policylang.cluster.loading.fields import FieldError, Fields
+from policylang.cluster.loading.finder import Finder, Found
+from policylang.cluster.loading.manifests import ManifestChecker, check_version, warnings
 from policylang.cluster.loading.pods import PodReader, PodShape, decode_pod
 from policylang.cluster.loading.sources import Content, Source, contents, refusal
 from policylang.cluster.loading.specs import AFFINITY_ANNOTATION
@@ -27,12 +28,10 @@ from policylang.cluster.objects import Object
 from policylang.cluster.pod import Pod
 from policylang.errors import Notice
 
-_DEEPEST_LISTS = 10
-
 
 @frozen
 class Inventory:
-    """What some sources hold, in their order. Of two objects with one identity, the later counts."""
+    """What some sources hold, in order. Of two objects with one identity, the later counts."""
 
     nodes: tuple[Node, ...]
     pods: tuple[Pod, ...]
@@ -77,19 +76,6 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-class _Head(msgspec.Struct):
-    """Enough of a document to tell what it is."""
-
-    kind: Any = None
-    api_version: Any = msgspec.field(name="apiVersion", default=None)
-    items: list[msgspec.Raw] | dict[str, Any] | str | float | bool | msgspec.UnsetType | None = (
-        msgspec.UNSET
-    )
-
-
-_decode_head = msgspec.json.Decoder(_Head | list[msgspec.Raw] | str | float | bool | None).decode
-
-
 class _Gatherer:
     def __init__(self, manifests: bool, namespace: str, keep_originals: bool) -> None:
         self._manifests, self._namespace, self._keep = manifests, namespace, keep_originals
@@ -102,14 +88,20 @@ class _Gatherer:
         self._notices: list[Notice] = []
         self._generated: Counter[tuple[str, str, str]] = Counter()
         self._from_api_server = False
-        self._file = ""
-        self._among_other_files = False
+        self._checker = ManifestChecker()
 
     def read(self, content: Content) -> None:
-        self._file = content.name
-        self._among_other_files = content.in_folder and not self._manifests
-        for place, document in documents(content, self._notices):
-            self._document(document, place, content.kind, "", depth=0)
+        finder = Finder(content, self._manifests, self._notices, self._kinds, self._stored_pod)
+        for found in finder.objects():
+            subject = found.place
+            try:
+                identity = kind, namespace, name = self._identity(found.fields, found.kind)
+                subject = f"{content.name}: {kind} {namespace}{'/' * bool(namespace)}{name}"
+                self._add(found, identity, subject)
+            except msgspec.ValidationError as error:
+                raise refusal(subject, str(FieldError.of(error))) from None
+            except FieldError as error:
+                raise refusal(subject, str(error)) from None
 
     def inventory(self) -> Inventory:
         pods, objects = tuple(self._pods.values()), tuple(self._objects.values())
@@ -125,36 +117,6 @@ class _Gatherer:
             newest=max(filter(None, self._times), default=None),
             notices=fold(self._notices),
         )
-
-    def _document(self, raw: Json, place: str, kind: str, version: str, depth: int) -> None:
-        """Read a list or an object; `kind` and `version` are those that its list implies."""
-        head = _decode_head(raw)
-        if isinstance(head, list):
-            self._items(head, f"{place}: ", "", "", depth)
-        elif isinstance(head, _Head):
-            kind, version = str(head.kind or kind), str(head.api_version or version)
-            if head.items is not msgspec.UNSET and (not kind or kind.endswith("List")):
-                self._list(head.items, place, kind.removesuffix("List"), version, depth)
-            else:
-                self._object(raw, place, kind, version)
-        elif head is not None:
-            self._not_an_object(place, "expected a Kubernetes object, found a single value")
-
-    def _list(self, items: Any, place: str, kind: str, version: str, depth: int) -> None:
-        if not isinstance(items, list | None):
-            raise refusal(place, "items: expected a list")
-        if kind in kinds.KINDS and kinds.KINDS[kind].has_group_of(version):
-            self._kinds.add(kind)
-        self._items(items or [], f"{place}: items", kind, version if kind else "", depth)
-
-    def _items(
-        self, items: list[msgspec.Raw], place: str, kind: str, version: str, depth: int
-    ) -> None:
-        if depth >= _DEEPEST_LISTS:
-            raise refusal(self._file, f"lists of objects are nested over {_DEEPEST_LISTS} deep")
-        for index, raw in enumerate(items):
-            if self._manifests or not self._stored_pod(raw, kind, version):
-                self._document(raw, f"{place}[{index}]", kind, version, depth + 1)
 
     def _stored_pod(self, raw: Json, kind: str, version: str) -> bool:
         """The short way for what most of a dump is. Anything odd takes the long one."""
@@ -173,45 +135,7 @@ class _Gatherer:
             pass
         return False
 
-    def _object(self, raw: Json, place: str, kind: str, version: str) -> None:
-        if kind == "Table" and version.startswith("meta.k8s.io/"):
-            cause = "a Table holds printed columns, not objects; dump with `kubectl get -o json`"
-            raise refusal(place, cause)
-        if kind and not (kind in kinds.KINDS and kinds.KINDS[kind].has_group_of(version)):
-            return
-        fields = Fields(msgspec.json.decode(raw))
-        subject = place
-        try:
-            kind = kind or self._kind_by_shape(fields, place)
-            if kind:
-                name, namespace = self._identity(fields, kind)
-                subject = f"{self._file}: {kind} {namespace}{'/' * bool(namespace)}{name}"
-                self._add(fields, raw, (kind, namespace, name), subject)
-        except msgspec.ValidationError as error:
-            raise refusal(subject, str(FieldError.of(error))) from None
-        except FieldError as error:
-            raise refusal(subject, str(error)) from None
-
-    def _kind_by_shape(self, fields: Fields, place: str) -> str:
-        if "metadata" not in fields.data:
-            self._not_an_object(place, "not a Kubernetes object, having no `kind` or `metadata`")
-            return ""
-        if not self._manifests:
-            if fields.raw("status.nodeInfo") or fields.raw("status.allocatable"):
-                return "Node"
-            if fields.raw("spec.containers"):
-                return "Pod"
-        raise FieldError("kind", "it is missing, and the object's kind cannot be told")
-
-    def _not_an_object(self, place: str, cause: str) -> None:
-        if not self._among_other_files:
-            raise refusal(place, cause)
-        self._notices.append(notice("skipped-file", self._file, "skipped, as no Kubernetes object"))
-
-    def _identity(self, fields: Fields, kind: str) -> tuple[str, str]:
-        if "api_version" in fields.data:
-            cause = "keys are in snake_case; pass the client's object itself, not its `to_dict()`"
-            raise FieldError("", cause)
+    def _identity(self, fields: Fields, kind: str) -> Identity:
         namespace = ""
         if kinds.KINDS[kind].namespaced:
             namespace = fields.text("metadata.namespace") or self._namespace
@@ -221,32 +145,46 @@ class _Gatherer:
             self._generated[kind, namespace, prefix] += 1
         if not name:
             raise FieldError("metadata.name", f"a {kind} needs a name")
-        return name, namespace
+        return kind, namespace, name
 
-    def _add(self, fields: Fields, raw: Json, identity: Identity, subject: str) -> None:
-        kind, namespace, name = identity
+    def _add(self, found: Found, identity: Identity, subject: str) -> None:
+        (kind, namespace, name), fields, raw = identity, found.fields, found.raw
         self._kinds.add(kind)
         self._times.append(fields.get("metadata.creationTimestamp", datetime))
+        item: Node | Pod | Object
         if kind == "Pod":
-            self._pod(decode_pod(raw), raw, name, namespace)
+            shape = decode_pod(raw)
+            item = self._pod(
+                shape.as_submitted() if self._manifests else shape, raw, name, namespace
+            )
         elif kind == "Node":
-            self._node(fields, raw, name, subject)
+            item = self._nodes[name] = kinds.node(fields, name, bytes(raw))
+            self._note_node(item, fields, subject)
         elif read := kinds.KINDS[kind].read:
-            self._objects[identity] = read(fields, name, namespace)
+            item = self._objects[identity] = read(fields, name, namespace)
         else:
-            found = controller(fields, kind, name, namespace, self._reader, bytes(raw))
-            self._objects[identity] = found
+            item = controller(fields, kind, name, namespace, self._reader, bytes(raw))
+            self._objects[identity] = item
+            if self._manifests and item.template:
+                self._note_affinity(item.template, kind)
+        if self._manifests:
+            check_version(found.version, kind)
+            self._checker.check(item, fields, kind)
+            self._notices += warnings(item, fields, kind, subject)
 
-    def _pod(self, shape: PodShape, raw: Json, name: str, namespace: str) -> None:
+    def _pod(self, shape: PodShape, raw: Json, name: str, namespace: str) -> Pod:
         keep = self._keep or not (shape.spec and shape.spec.node_name)
         pod = self._reader.pod(shape, name, namespace, bytes(raw) if keep else None)
         self._pods[pod.namespace, name] = pod
+        self._note_affinity(pod, "pod")
+        return pod
+
+    def _note_affinity(self, pod: Pod, kind: str) -> None:
         if pod.spec.affinity.from_annotation:
             text = f"affinity is read from `{AFFINITY_ANNOTATION}`, which today's clusters ignore"
-            self._notices.append(notice("affinity-annotation", f"pod {pod.key}", text))
+            self._notices.append(notice("affinity-annotation", f"{kind} {pod.key}", text))
 
-    def _node(self, fields: Fields, raw: Json, name: str, subject: str) -> None:
-        node = self._nodes[name] = kinds.node(fields, name, bytes(raw))
+    def _note_node(self, node: Node, fields: Fields, subject: str) -> None:
         self._from_api_server |= "resourceVersion" in fields.at("metadata").data
         for condition in fields.each("status.conditions"):
             self._times.append(condition.get("lastHeartbeatTime", datetime))

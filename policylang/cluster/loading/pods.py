@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 from attrs import evolve
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from policylang.cluster.defaults import (
     label_keys,
@@ -119,6 +120,13 @@ class PodShape(_Shape):
     metadata: _Metadata | None = None
     spec: _Spec | None = None
     status: _Status | None = None
+
+    def as_submitted(self) -> PodShape:
+        """Without what the API server discards when it creates a pod."""
+        metadata = self.metadata and replace(
+            self.metadata, creation_timestamp=None, deletion_timestamp=None
+        )
+        return replace(self, metadata=metadata, status=None)
 
 
 decode_pod = msgspec.json.Decoder(PodShape).decode

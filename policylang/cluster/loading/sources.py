@@ -10,8 +10,9 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import IO, Any, Literal, Protocol
 
 import msgspec
 from attrs import frozen
@@ -19,8 +20,11 @@ from attrs import frozen
 from policylang.errors import InputError, printable
 
 LARGEST_FILE = 8 << 30
-LARGEST_UNPACKED = 2 << 30
-_CHUNK = 4 << 20
+LARGEST_STREAM = 2 << 30
+"""The most that is read from a pipe, or unpacked from one gzip file."""
+UNRENDERED = "`{{ … }}` is an unrendered template; render it first, as with `helm template`"
+
+_CHUNK = 1 << 16
 _SUFFIXES = tuple(f".{name}{end}" for name in ("json", "yaml", "yml") for end in ("", ".gz"))
 _CLIENT_CLASS = re.compile(r"V\d+(?:(?:alpha|beta)\d+)?(\w+)")
 
@@ -32,6 +36,7 @@ class ClientObject(Protocol):
 
 
 Source = str | os.PathLike[str] | Mapping[str, Any] | ClientObject | Iterable["Source"]
+Origin = Literal["file", "folder", "object"]
 
 
 @frozen
@@ -40,7 +45,7 @@ class Content:
 
     name: str
     data: bytes
-    in_folder: bool = False
+    origin: Origin = "file"
     kind: str = ""
     """The kind that a client object's class stands for."""
 
@@ -61,58 +66,66 @@ def contents(sources: Iterable[Source]) -> Iterator[Content]:
             read_stdin = True
             yield read_file(name)
         elif name and os.path.isdir(name):  # noqa: PTH112 - Path.is_dir raises on a long name
-            yield from (read_file(path, in_folder=True) for path in _files_under(name))
+            yield from (read_file(path, "folder") for path in _files_under(name))
         else:
             yield read_file(name)
 
 
-def read_file(path: str, *, in_folder: bool = False) -> Content:
-    """A file, or standard input for `-`, unpacked and without its byte order mark."""
+def read_file(path: str, origin: Origin = "file") -> Content:
+    """A file, or standard input for `-`, unpacked and decoded as kubectl decodes it."""
     name = "standard input" if path == "-" else path
     try:
         if path == "-":
-            data = _read(sys.stdin.buffer, LARGEST_UNPACKED, name)
-        else:
-            data = _read_path(path)
-        if data.startswith(b"\x1f\x8b"):
-            data = _unpacked(data, name)
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            data = data.decode("utf-16").encode()
-    except (EOFError, UnicodeDecodeError) as error:
-        raise refusal(name, "the file is cut short or damaged") from error
+            return Content(name, _text(sys.stdin.buffer, LARGEST_STREAM, name), origin)
+        with Path(path).open("rb") as file:
+            # A pipe or a device has no size, and may have no end.
+            size = os.fstat(file.fileno()).st_size
+            if size > LARGEST_FILE:
+                raise _too_large(name, LARGEST_FILE)
+            return Content(
+                name, _text(file, LARGEST_FILE if size else LARGEST_STREAM, name), origin
+            )
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise refusal(name, "the gzip data is cut short or damaged") from error
     except OSError as error:
         raise refusal(name, (error.strerror or str(error)).lower()) from error
-    except (ValueError, zlib.error) as error:
+    except ValueError as error:
         raise refusal(name, str(error)) from error
-    return Content(name, data.removeprefix(codecs.BOM_UTF8), in_folder)
+    except MemoryError:
+        raise refusal(name, "there is not enough memory to read it") from None
 
 
-def _read_path(path: str) -> bytes:
-    with Path(path).open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        if size > LARGEST_FILE:
-            raise _too_large(path, LARGEST_FILE)
-        # A pipe or a device has no size, and may have no end.
-        return file.read() if size else _read(file, LARGEST_UNPACKED, path)
-
-
-def _read(stream: IO[bytes], limit: int, name: str) -> bytes:
+def _text(stream: IO[bytes], limit: int, name: str) -> bytes:
+    chunks = _chunks(stream, limit, name)
+    first = next(chunks, b"")
+    if first.startswith(b"\x1f\x8b"):
+        chunks = _unpacked(b"".join([first, *chunks]), name)
+        first = next(chunks, b"")
+    wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     gathered = io.BytesIO()
-    while chunk := stream.read(_CHUNK):
-        if gathered.tell() + len(chunk) > limit:
-            raise _too_large(name, limit)
-        gathered.write(chunk)
+    for text in codecs.iterdecode(
+        chain([first], chunks), "utf-16" if wide else "utf-8-sig", "replace"
+    ):
+        gathered.write(text.encode())
     return gathered.getvalue()
 
 
-def _unpacked(data: bytes, name: str) -> bytes:
+def _chunks(stream: IO[bytes] | gzip.GzipFile, limit: int, name: str) -> Iterator[bytes]:
+    size = 0
+    while chunk := stream.read(_CHUNK):
+        size += len(chunk)
+        if size > limit:
+            raise _too_large(name, limit)
+        yield chunk
+
+
+def _unpacked(data: bytes, name: str) -> Iterator[bytes]:
     with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-        # Seeking measures the content without keeping it.
-        size = file.seek(LARGEST_UNPACKED + 1)
-        if size > LARGEST_UNPACKED:
-            raise _too_large(name, LARGEST_UNPACKED)
+        # Measured first, so that too much is refused without being kept.
+        for _ in _chunks(file, LARGEST_STREAM, name):
+            pass
         file.rewind()
-        return file.read(size)
+        yield from _chunks(file, LARGEST_STREAM, name)
 
 
 def _too_large(name: str, limit: int) -> InputError:
@@ -156,14 +169,17 @@ def _encoded(value: Any, name: str) -> Content:
     if not isinstance(value, Mapping) and not hasattr(value, "to_dict"):
         cause = f"expected a path, a dict or a Kubernetes object, found {type(value).__name__}"
         raise refusal(name, cause)
+    named = _CLIENT_CLASS.fullmatch(type(value).__name__)
+    return Content(name, to_json(value, name), "object", named[1] if named else "")
+
+
+def to_json(value: Any, name: str) -> bytes:
     try:
-        data = msgspec.json.encode(value, enc_hook=_plain)
+        return msgspec.json.encode(value, enc_hook=_plain)
     except (TypeError, ValueError, OverflowError, msgspec.EncodeError) as error:
         raise refusal(name, f"it cannot be written as JSON ({error})") from error
     except RecursionError:
         raise refusal(name, "it is nested too deeply, or contains itself") from None
-    named = _CLIENT_CLASS.fullmatch(type(value).__name__)
-    return Content(name, data, kind=named[1] if named else "")
 
 
 def _plain(value: Any) -> Any:

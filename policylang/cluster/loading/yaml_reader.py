@@ -15,7 +15,7 @@ import msgspec
 import yaml
 
 from policylang.cluster.gaps import notice
-from policylang.cluster.loading.sources import refusal
+from policylang.cluster.loading.sources import UNRENDERED, refusal
 from policylang.errors import InputError, Notice
 
 DEEPEST = 200
@@ -37,7 +37,6 @@ _INTEGER = re.compile(r"[+-]?(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[oO][0-7]+|(0[0-7]
 _FLOAT = re.compile(r"[+-]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][+-]?[0-9]+)?")
 _NUMBER_START = frozenset("+-.0123456789")
 _RESOLVED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null"))
-_UNRENDERED = "`{{ … }}` is an unrendered template; render it first, as with `helm template`"
 
 
 def yaml_documents(data: bytes, name: str, notices: list[Notice]) -> Iterator[tuple[int, bytes]]:
@@ -54,7 +53,7 @@ def yaml_documents(data: bytes, name: str, notices: list[Notice]) -> Iterator[tu
         raise _syntax_error(error, data, name) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
-        raise refusal(f"{name}:{line}", f"not UTF-8 text ({error.reason})") from None
+        raise refusal(f"{name}:{line}", f"not a text file ({error.reason})") from None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, name: str) -> InputError:
@@ -62,7 +61,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, name: str) -> InputE
     lines = data.split(b"\n", marks[0].line + 1)
     for mark in marks:
         if b"{{" in b"".join(lines[mark.line : mark.line + 1]):
-            return refusal(f"{name}:{mark.line + 1}", _UNRENDERED)
+            return refusal(f"{name}:{mark.line + 1}", UNRENDERED)
     cause = f"invalid YAML: {error.problem} {error.context or ''}".rstrip()
     if not b"".join(lines[marks[0].line :]).strip() or "end of stream" in cause:
         cause += "; is the file cut short?"
@@ -91,7 +90,7 @@ class _Builder:
         self._anchors: dict[str, Any] = {}
         self._sizes: dict[str, int] = {}
 
-    def document(self, parser: yaml.CBaseLoader) -> Any:
+    def document(self, parser: yaml.CBaseLoader) -> Any:  # noqa: C901 - calls are slow
         """Consume the events of one document, and return its value."""
         self._anchors.clear()
         next_event, plain = parser.get_event, self._plain
@@ -120,6 +119,8 @@ class _Builder:
             else:
                 value = parent
                 parent, key, merged, anchor = stack.pop()
+                if len(stack) == 2 and stack[1][1] == "items" and key is _IN_LIST and not anchor:
+                    value = msgspec.Raw(msgspec.json.encode(value))  # far smaller than the dicts
             if anchor is not None:
                 self._anchors[anchor] = "<<" if value is _MERGE else value
                 self._sizes.pop(anchor, None)
@@ -140,7 +141,7 @@ class _Builder:
     def _check_opening(self, event: Any, key: Any, depth: int) -> None:
         if key is _NO_KEY:
             braces = event.flow_style and type(event) is yaml.MappingStartEvent
-            raise self._refusal(event, _UNRENDERED if braces else "a key must be plain text")
+            raise self._refusal(event, UNRENDERED if braces else "a key must be plain text")
         if depth >= DEEPEST:
             raise self._refusal(event, f"nesting is over the limit of {DEEPEST} levels")
 

@@ -1,0 +1,169 @@
+"""Finding the objects in a file: through its documents and lists, and telling their kinds."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from attrs import frozen
+
+from policylang.cluster.gaps import notice
+from policylang.cluster.loading.documents import Json, documents
+from policylang.cluster.loading.fields import Fields
+from policylang.cluster.loading.kinds import KINDS
+from policylang.cluster.loading.sources import Content, refusal
+from policylang.errors import Notice
+
+DEEPEST_LISTS = 10
+
+_NOT_OBJECTS = {
+    "Table": "a Table holds printed columns, not objects; dump with `kubectl get -o json`",
+    "PartialObjectMetadata": "this holds only metadata; dump with `kubectl get -o json`",
+    "Status": "this is an error from the API server, not a dump",
+}
+_BY_FOLDED_NAME = {kind.casefold(): kind for kind in KINDS}
+
+
+class _Head(msgspec.Struct, rename="camel"):
+    """Enough of a document to tell what it is."""
+
+    kind: Any = None
+    api_version: Any = None
+    items: list[msgspec.Raw] | dict[str, Any] | str | float | bool | msgspec.UnsetType | None = (
+        msgspec.UNSET
+    )
+
+
+_decode_head = msgspec.json.Decoder(_Head | list[msgspec.Raw] | str | float | bool | None).decode
+
+
+@frozen
+class Found:
+    """An object of one of `KINDS`."""
+
+    raw: Json
+    fields: Fields
+    place: str
+    kind: str
+    version: str
+
+
+@frozen
+class Finder:
+    """Goes through one file."""
+
+    content: Content
+    manifests: bool
+    notices: list[Notice]
+    listed_kinds: set[str]
+    """Gains the kind of every typed list, however empty."""
+    take_pod: Callable[[Json, str, str], bool]
+    """Offered each item with its list's kind and version, before anything else looks at it."""
+
+    def objects(self) -> Iterator[Found]:
+        for place, document in documents(self.content, self.notices):
+            yield from self._document(document, place, self.content.kind, "", depth=0)
+
+    def _document(
+        self, raw: Json, place: str, kind: str, version: str, depth: int
+    ) -> Iterator[Found]:
+        head = _decode_head(raw)
+        if isinstance(head, list):
+            yield from self._items(head, f"{place}: ", "", "", depth)
+        elif isinstance(head, _Head):
+            if not isinstance(head.kind or "", str) or not isinstance(head.api_version or "", str):
+                raise refusal(place, "`kind` and `apiVersion` must be text")
+            kind, version = head.kind or kind, head.api_version or version
+            if head.items is not msgspec.UNSET and (not kind or kind.endswith("List")):
+                yield from self._list(head.items, place, kind, version, depth)
+            elif found := self._object(raw, place, kind, version):
+                yield found
+        elif head is not None:
+            self._stray(place, "expected a Kubernetes object in JSON or YAML, found plain text")
+
+    def _list(self, items: Any, place: str, kind: str, version: str, depth: int) -> Iterator[Found]:
+        if not isinstance(items, list | None):
+            raise refusal(place, "items: expected a list")
+        if version and not kind and self.content.origin != "object":
+            # kubectl writes `kind: List` after the items, so this is how a cut shows in YAML.
+            raise refusal(place, "the list has no `kind`; is the file cut short?")
+        kind = kind.removesuffix("List")
+        if _is_known(kind, version):
+            self.listed_kinds.add(kind)
+        yield from self._items(items or [], f"{place}: items", kind, version if kind else "", depth)
+
+    def _items(
+        self, items: list[msgspec.Raw], place: str, kind: str, version: str, depth: int
+    ) -> Iterator[Found]:
+        if depth >= DEEPEST_LISTS:
+            cause = f"nesting of lists of objects is over the limit of {DEEPEST_LISTS} levels"
+            raise refusal(self.content.name, cause)
+        for index, raw in enumerate(items):
+            if self.manifests or not self.take_pod(raw, kind, version):
+                yield from self._document(raw, f"{place}[{index}]", kind, version, depth + 1)
+
+    def _object(self, raw: Json, place: str, kind: str, version: str) -> Found | None:
+        if kind and not _is_known(kind, version):
+            self._other_kind(raw, place, kind, version)
+            return None
+        data = msgspec.json.decode(raw)
+        if "api_version" in data:
+            cause = "keys are in snake_case; pass the client's object itself, not its `to_dict()`"
+            raise refusal(place, cause)
+        if not kind and "metadata" not in data:
+            self._stray(place, "there is no `kind` or `metadata`, so this is no Kubernetes object")
+            return None
+        kind = kind or ("" if self.manifests else _kind_by_shape(data))
+        if not kind:
+            raise refusal(place, "`kind` is missing, and the object's kind cannot be told")
+        if self.content.origin == "object":
+            version = version or KINDS[kind].api_version
+        return Found(raw, Fields(data), place, kind, version)
+
+    def _other_kind(self, raw: Json, place: str, kind: str, version: str) -> None:
+        group = version.rpartition("/")[0]
+        if kind in _NOT_OBJECTS and group in ("", "meta.k8s.io"):
+            raise refusal(place, _NOT_OBJECTS[kind])
+        if (meant := _misspelling_of(kind[:80])) and KINDS[meant].has_group_of(version):
+            raise refusal(place, f"kind: there is no kind `{kind[:80]}`; did you mean `{meant}`?")
+        if self.manifests:
+            data = msgspec.json.decode(raw)
+            if _dig(data, "spec", "template", "spec", "containers"):
+                text = (
+                    f"a {kind[:80]} of `{version[:80]}` is not modelled, so its pods are left out"
+                )
+                self.notices.append(notice("unmodelled-workload", place, text))
+
+    def _stray(self, place: str, cause: str) -> None:
+        """A dump's folder may hold other files, as a support bundle does."""
+        if self.manifests or self.content.origin != "folder":
+            raise refusal(place, cause)
+        text = "skipped, as it holds no Kubernetes objects"
+        self.notices.append(notice("skipped-file", self.content.name, text))
+
+
+def _is_known(kind: str, version: str) -> bool:
+    return kind in KINDS and KINDS[kind].has_group_of(version)
+
+
+@lru_cache(maxsize=256)
+def _misspelling_of(kind: str) -> str | None:
+    # Stricter than other suggestions, since real kinds are alike too: Service, ServiceAccount.
+    close = difflib.get_close_matches(kind.casefold(), _BY_FOLDED_NAME, 1, cutoff=0.85)
+    return _BY_FOLDED_NAME[close[0]] if close else None
+
+
+def _kind_by_shape(data: dict[str, Any]) -> str:
+    """Some tools save nodes and pods without `kind`. No other kind has these fields."""
+    if _dig(data, "status", "nodeInfo") or _dig(data, "status", "allocatable"):
+        return "Node"
+    return "Pod" if _dig(data, "spec", "containers") else ""
+
+
+def _dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
