@@ -62,7 +62,7 @@ class Column(Generic[V]):
         self.values: tuple[V, ...] = tuple(code_of)
 
     def __getitem__(self, row: int) -> V:
-        return self.values[self.codes[row]]
+        return self.values[int(self.codes[row])]
 
     def map(self, compute: Callable[[V], object], dtype: DTypeLike = np.bool_) -> Row:
         """Apply a function once to each distinct value, and give the result for each row."""

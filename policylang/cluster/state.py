@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -20,6 +20,7 @@ from policylang.cluster.usage import Usage
 from policylang.errors import Notice
 
 _NOWHERE = -1
+_FEWEST_WORTH_FOLDING = 512
 
 
 class State:
@@ -42,6 +43,8 @@ class State:
         self.notices: list[Notice] = []
         self.touched: list[int] = []
         """The node of each change to the pods since the tables, in order."""
+        self.on_trial: Sequence[Pod] = ()
+        """The pods that preemption is thinking of evicting."""
         self._root = self
         self._node_of = pods.hosts.map(lambda name: nodes.position.get(name, _NOWHERE), np.intp)
         self._residents = Groups(self._node_of, len(nodes))
@@ -74,6 +77,28 @@ class State:
                 state.catalog, state.memo = catalog, Memo(self.nodes.cache_size)
         return twin
 
+    def on_nodes(self, nodes: NodeTable) -> State:
+        """A fork with other nodes. Pods stay on the nodes whose names remain."""
+        twin = State(nodes, self.table, self.catalog, self.now).fork()
+        twin.reserved = self.reserved.copy()
+        loaded = len(self.table)
+        gone = (self.node_of[:loaded] == _NOWHERE) & (twin.node_of != _NOWHERE)
+        for number in np.flatnonzero(gone).tolist():
+            twin.remove(number)
+        for pod, node in zip(self._added.pods, self.node_of[loaded:].tolist(), strict=True):
+            if node != _NOWHERE and pod.node_name in nodes.position:
+                twin.bind(pod, nodes.position[pod.node_name])
+        return twin
+
+    def compacted(self) -> State:
+        """The same state, with its changes folded into new tables if there are many."""
+        if len(self.touched) < _FEWEST_WORTH_FOLDING + len(self.table) // 32:
+            return self
+        nodes = NodeTable(self.nodes[node] for node in self.live.tolist())
+        folded = State(nodes, PodTable(self.pods()), self.catalog, self.now)
+        folded.reserved = self.reserved.copy()
+        return folded
+
     def pod(self, number: int) -> Pod:
         loaded = len(self.table)
         return self.table.pods[number] if number < loaded else self._added.pods[number - loaded]
@@ -100,15 +125,16 @@ class State:
     def select(self, query: Query) -> Indexes:
         """The numbers of the pods that match, ascending."""
         numbers = self._ever_selected(query)
-        return numbers[self._node_of.take(numbers) != _NOWHERE]
+        return numbers.compress(self._node_of.take(numbers) != _NOWHERE)
 
     def locate(self, query: Query) -> Indexes:
         """The node of each pod that matches, in the order of `select`."""
         nodes: Indexes = self._node_of.take(self._ever_selected(query))
-        return nodes[nodes != _NOWHERE]
+        return nodes.compress(nodes != _NOWHERE)
 
     def _ever_selected(self, query: Query) -> Indexes:
         added = len(self._added.pods)
+        numbers: Indexes
         seen, numbers = self._selections.get(query) or (None, self.table.select(query))
         if seen != added:
             if rows := self._added.search(query, seen or 0):
@@ -127,6 +153,7 @@ class State:
         `compute(state, nodes)` runs once for all nodes, then only for those whose pods changed.
         """
         changes = len(self.touched)
+        row: Row | None
         seen, row = self._rows.get(key) or (0, None)
         if row is None:
             if self._root is self or changes > len(self.nodes):

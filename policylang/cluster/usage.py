@@ -51,7 +51,7 @@ class Usage:
         return self._nodes.allocatable(resource) - self.free(resource)
 
     def free_as_scored(self, resource: str) -> Row:
-        """Like `free`, but containers without a CPU or memory request count as having a small one."""
+        """Like `free`, but an unset CPU or memory request counts as a small one."""
         row = self._free_as_scored.get(resource)
         return self.free(resource) if row is None else row
 

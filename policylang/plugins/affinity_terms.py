@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from policylang.cluster.catalog import Catalog
 from policylang.cluster.pod import Pod, PodTerm
@@ -43,6 +43,17 @@ def targets(term: PodTerm, namespace: str, catalog: Catalog) -> Query:
     if not term.namespace_selector.requirements:
         return anywhere
     return _InSelectedNamespaces(anywhere, term.namespaces, term.namespace_selector, catalog)
+
+
+def own_targets(term: PodTerm, pod: Pod, catalog: Catalog) -> Query:
+    """The pods that a term of the incoming pod selects.
+
+    kube-scheduler also tries such a term's `namespaceSelector` on no labels at all, so one made of
+    `NotIn` and `DoesNotExist` selects every namespace.
+    """
+    if term.namespace_selector and term.namespace_selector.matches({}):
+        term = evolve(term, namespace_selector=Selector())
+    return targets(term, pod.namespace, catalog)
 
 
 def aimed_at(pod: Pod, state: State) -> Iterator[tuple[CarriedTerm, Query]]:

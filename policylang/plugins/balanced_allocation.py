@@ -37,7 +37,8 @@ class NodeResourcesBalancedAllocation:
                 left = np.maximum(at(state.usage.free(resource), nodes), amount) - amount
                 shares.append((capacity - left) / np.maximum(capacity, 1))
                 counted.append(capacity > 0)
-            return np.floor((1 - _deviation(shares, counted)) * MAX_SCORE)
+            score: Row = np.floor((1 - _deviation(shares, counted)) * MAX_SCORE)
+            return score
 
         return at(state.row(("balance", wanted), compute), feasible)
 
@@ -52,4 +53,5 @@ def _deviation(shares: list[Row], counted: list[Row]) -> Row:
     divisor = np.maximum(number, 1)
     squares = ((share - sum(shares) / divisor) * counts) ** 2
     of_two = (share.max(axis=0) - np.where(counts, share, 1).min(axis=0)) / 2
-    return np.where(number == 2, of_two, np.sqrt(sum(squares) / divisor))
+    deviation: Row = np.where(number == 2, of_two, np.sqrt(sum(squares) / divisor))
+    return deviation

@@ -12,7 +12,7 @@ from policylang.cluster.node import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZO
 from policylang.cluster.pod import Pod, PodTerm
 from policylang.cluster.queries import Query, carried_terms
 from policylang.cluster.state import State
-from policylang.plugins.affinity_terms import aimed_at, targets
+from policylang.plugins.affinity_terms import aimed_at, own_targets
 from policylang.plugins.arguments import Between, argument
 from policylang.plugins.protocol import MAX_SCORE, Rejection, Verdict
 
@@ -46,7 +46,7 @@ class InterPodAffinity:
                 "node(s) didn't match pod anti-affinity rules",
                 "avoids {}",
                 term.topology_key,
-                targets(term, pod.namespace, state.catalog),
+                own_targets(term, pod, state.catalog),
                 state,
                 nodes,
             )
@@ -88,7 +88,7 @@ class InterPodAffinity:
     def _pulls(self, pod: Pod, state: State) -> Iterator[tuple[str, int, Indexes]]:
         """Each term that bears on the pod: its topology key, signed weight, and pods' nodes."""
         own = [
-            (carried, targets(carried.term, pod.namespace, state.catalog))
+            (carried, own_targets(carried.term, pod, state.catalog))
             for carried in carried_terms(pod)
             if carried.weight is not None
         ]
@@ -138,7 +138,7 @@ def _near(
 
 def _unmet(terms: Sequence[PodTerm], pod: Pod, state: State, nodes: Indexes) -> Rejection:
     """Rejects the nodes that are not near a pod which matches all the terms."""
-    queries = [targets(term, pod.namespace, state.catalog) for term in terms]
+    queries = [own_targets(term, pod, state.catalog) for term in terms]
     hosts = state.node_of[reduce(np.intersect1d, map(state.select, queries))]
     keys = [term.topology_key for term in terms]
     labelled = [state.nodes.label(key).present for key in keys]

@@ -1,35 +1,44 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
 from policylang.cluster.arrays import Indexes
 from policylang.cluster.pod import Pod
 from policylang.cluster.queries import Query, Tag
-from policylang.cluster.resources import Port
 from policylang.cluster.state import State
 from policylang.plugins.occupants import occupied
 from policylang.plugins.protocol import Verdict
 
-_EVERY_ADDRESS = ("", "0.0.0.0")
+_EVERY_ADDRESS = "0.0.0.0"
+_Socket = tuple[str, int, str]
+"""Protocol, port and address."""
+
+
+def _sockets(pod: Pod) -> Iterator[_Socket]:
+    for port in pod.spec.footprint.host_ports:
+        yield port.protocol, port.host_port, port.host_ip or _EVERY_ADDRESS
+
+
+def _clash(one: _Socket, other: _Socket) -> bool:
+    return one[:2] == other[:2] and (one[2] == other[2] or _EVERY_ADDRESS in (one[2], other[2]))
 
 
 @frozen
 class _Listeners:
-    port: Port
+    wanted: _Socket
+    priority: int
+    freed: frozenset[_Socket]
+    """kube-scheduler keeps a node's ports as a set, so a victim frees a port that it shares."""
 
     def anchors(self) -> Sequence[Sequence[Tag]]:
-        return [[("port", self.port.protocol, self.port.host_port)]]
+        return [[("port", *self.wanted[:2])]]
 
     def matches(self, pod: Pod) -> bool:
-        wanted = self.port
         return any(
-            (used.protocol, used.host_port) == (wanted.protocol, wanted.host_port)
-            and (
-                wanted.host_ip in (used.host_ip, *_EVERY_ADDRESS) or used.host_ip in _EVERY_ADDRESS
-            )
-            for used in pod.spec.footprint.host_ports
+            _clash(used, self.wanted) and (pod.priority < self.priority or used not in self.freed)
+            for used in _sockets(pod)
         )
 
 
@@ -40,9 +49,10 @@ class NodePorts:
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
         if not pod.spec.footprint.host_ports:
             return None
+        freed = frozenset(socket for victim in state.on_trial for socket in _sockets(victim))
         users: dict[Query, str] = {
-            _Listeners(port): f"port {port.host_port}/{port.protocol}"
-            for port in pod.spec.footprint.host_ports
+            _Listeners(socket, pod.priority, freed): f"port {socket[1]}/{socket[0]}"
+            for socket in _sockets(pod)
         }
         reason = "node(s) didn't have free ports for the requested pod ports"
         return [occupied(reason, users, state, nodes)]

@@ -32,7 +32,7 @@ class NodePreferAvoidPods:
             node = table.names[int(np.argmin(avoided.present))]
             state.warn("bad-annotation", f"node {node}: cannot read {_ANNOTATION}; it is ignored")
         welcome = avoided.map(lambda owners: (owner.kind, owner.uid) not in (owners or ()))
-        return at(welcome, feasible) * MAX_SCORE
+        return np.where(at(welcome, feasible), MAX_SCORE, 0)
 
 
 def _avoided(annotation: str | None) -> frozenset[tuple[str, str]] | None:

@@ -27,8 +27,10 @@ class VolumeBinding:
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
         claims = claims_of(pod, state)
-        if isinstance(claims, Refusal) or not claims:
-            return claims or None
+        if isinstance(claims, Refusal):
+            return claims
+        if not claims:
+            return None
         if refusal := _refusal(claims, state):
             return refusal
         return [

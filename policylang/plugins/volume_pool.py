@@ -69,7 +69,7 @@ class VolumePool:
     @classmethod
     def of(cls, claim: Claim, state: State) -> VolumePool:
         name = claim.storage_class_name or ""
-        return state.memo((cls, name), lambda: cls(name, state))
+        return state.memo(("volume pool", name), lambda: cls(name, state))
 
     def choose(self, claim: Claim, state: State, earlier: list[Indexes]) -> Indexes:
         """On each node, the volume that the claim would take, given the pod's `earlier` choices."""

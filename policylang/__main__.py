@@ -1,0 +1,3 @@
+from policylang.cli.app import main
+
+main()

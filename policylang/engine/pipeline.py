@@ -1,0 +1,117 @@
+"""A policy's rules, ready to run on one pod."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Generic, TypeVar
+
+import numpy as np
+from attrs import evolve, frozen
+
+from policylang.cluster.arrays import Indexes, Mask, Row
+from policylang.cluster.pod import Pod
+from policylang.cluster.state import State
+from policylang.plugins.protocol import Predicate, Priority, Refusal, Rejection, Reserver
+
+P_co = TypeVar("P_co", covariant=True)
+Guard = Callable[[Pod, State], bool]
+
+
+@frozen
+class Stage(Generic[P_co]):
+    """A rule with its plugin. An expression is compiled into a plugin too."""
+
+    name: str
+    plugin: P_co
+    weight: int = 1
+    when: Guard | None = None
+    because: str | None = None
+    """The author's words for a plugin rule, which are put before its details."""
+    remote: bool = False
+    """Whether it makes requests, and so is asked only about the nodes that are left."""
+
+
+@frozen(eq=False)
+class Judgement:
+    """What the predicates say of some nodes."""
+
+    nodes: Indexes
+    feasible: Indexes
+    rejections: list[tuple[Stage[Predicate], Rejection]]
+    """In the policy's order. Each has at least one failed node."""
+    refusal: Refusal | None
+    """The first refusal of the whole pod; it is among the rejections too."""
+
+
+@frozen(eq=False)
+class Ranking:
+    """What the priorities say of the feasible nodes."""
+
+    scores: Mapping[str, tuple[int, Row]]
+    """By rule: the weight, and the row before it is weighted."""
+    totals: Row
+
+
+@frozen
+class Pipeline:
+    predicates: tuple[Stage[Predicate], ...]
+    """Remote ones come last."""
+    priorities: tuple[Stage[Priority], ...]
+    reservers: tuple[Stage[Reserver], ...]
+
+    @property
+    def local(self) -> Pipeline:
+        """Without the predicates that make requests, which cannot judge an imagined state."""
+        return evolve(self, predicates=tuple(each for each in self.predicates if not each.remote))
+
+    def judge(self, pod: Pod, state: State, nodes: Indexes) -> Judgement:
+        failed = np.zeros(len(nodes), np.bool_)
+        rejections: list[tuple[Stage[Predicate], Rejection]] = []
+        refusals: dict[str, Refusal] = {}
+        for stage in self.predicates:
+            if stage.when and not stage.when(pod, state):
+                continue
+            if stage.remote and failed.all():
+                break
+            asked = ~failed if stage.remote else None
+            verdict = stage.plugin.filter(pod, state, nodes if asked is None else nodes[asked])
+            if isinstance(verdict, Refusal):
+                if verdict.reason in refusals:
+                    continue
+                refusals[verdict.reason] = verdict
+                verdict, asked = [_everywhere(verdict, len(nodes))], None
+            for rejection in verdict or ():
+                if np.count_nonzero(rejection.failed):
+                    widened = rejection if asked is None else _widened(rejection, asked)
+                    rejections.append((stage, widened))
+                    failed |= widened.failed
+        feasible = nodes[~failed] if rejections else nodes
+        return Judgement(nodes, feasible, rejections, next(iter(refusals.values()), None))
+
+    def rank(self, pod: Pod, state: State, feasible: Indexes) -> Ranking:
+        scores, totals = {}, np.zeros(len(feasible))
+        for stage in self.priorities if len(feasible) else ():
+            if stage.when and not stage.when(pod, state):
+                continue
+            row = stage.plugin.score(pod, state, feasible)
+            if row is not None:
+                scores[stage.name] = (stage.weight, row)
+                totals += row if stage.weight == 1 else row * float(stage.weight)
+        return Ranking(scores, totals)
+
+    def bind(self, pod: Pod, state: State, node: int) -> int:
+        """Put the pod on a node with what it reserves, and return its number."""
+        for stage in self.reservers:
+            if not stage.when or stage.when(pod, state):
+                stage.plugin.reserve(pod, state, node)
+        return state.bind(pod, node)
+
+
+def _everywhere(refusal: Refusal, count: int) -> Rejection:
+    return Rejection(refusal.reason, np.ones(count, np.bool_), lambda _: refusal.detail)
+
+
+def _widened(rejection: Rejection, asked: Mask) -> Rejection:
+    failed = np.zeros(len(asked), np.bool_)
+    failed[asked] = rejection.failed
+    return evolve(rejection, failed=failed, shortfall=None)

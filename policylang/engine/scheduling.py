@@ -1,0 +1,110 @@
+"""One pod through the pipeline. `explain` keeps the rows that `place` drops."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from policylang.cluster.arrays import Indexes
+from policylang.cluster.pod import Pod
+from policylang.cluster.state import State
+from policylang.engine import causes
+from policylang.engine.pipeline import Judgement, Pipeline, Ranking
+from policylang.engine.preemption import Eviction, find_eviction
+from policylang.engine.results import Decision, FeasibleNode, Placement, Preemption
+
+
+@frozen(eq=False)
+class Evaluation:
+    """What a pipeline says of a pod. It can be read until the state changes."""
+
+    pod: Pod
+    state: State
+    judgement: Judgement
+    ranking: Ranking
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, pod: Pod, state: State) -> Evaluation:
+        nodes = state.live[:0] if pod.spec.scheduling_gates else state.live
+        judgement = pipeline.judge(pod, state, nodes) if len(nodes) else _no_nodes(nodes)
+        return cls(pod, state, judgement, pipeline.rank(pod, state, judgement.feasible))
+
+    @property
+    def node(self) -> int | None:
+        """The position of the first of the best nodes."""
+        feasible = self.judgement.feasible
+        return int(feasible[self.ranking.totals.argmax()]) if len(feasible) else None
+
+    def placement(self, eviction: Eviction | None = None) -> Placement:
+        return Placement(**self._outcome(eviction, with_causes=not len(self.judgement.feasible)))
+
+    def decision(self, eviction: Eviction | None = None) -> Decision:
+        """Its verdicts are made when first read, so the state must not change afterwards."""
+        return Decision(
+            **self._outcome(eviction, with_causes=True),
+            weights={rule: weight for rule, (weight, _) in self.ranking.scores.items()},
+            feasible=self._feasible,
+            rejected=lambda: causes.rejected_nodes(self.judgement, self.state),
+        )
+
+    def _outcome(self, eviction: Eviction | None, *, with_causes: bool) -> dict[str, Any]:
+        pod, state, node = self.pod, self.state, self.node
+        fields: dict[str, Any] = {"pod": pod.key, "workload": state.catalog.top_owner(pod).name}
+        if with_causes:
+            fields["causes"], fields["nearest_miss"] = causes.summarise(self.judgement, state)
+        if node is not None:
+            return fields | {
+                "status": "placed",
+                "node": state.nodes.names[node],
+                "best": self._best(),
+            }
+        if gates := pod.spec.scheduling_gates:
+            waiting = f"waiting for scheduling gates: [{' '.join(gates)}]"
+            return fields | {"status": "gated", "message": waiting}
+        if eviction:
+            victims = tuple(sorted(state.pod(number).key for number in eviction.victims))
+            fields["preemption"] = Preemption(state.nodes.names[eviction.node], victims)
+        return fields | {"status": "unschedulable", "message": causes.message(self.judgement)}
+
+    def _best(self) -> Callable[[], tuple[str, ...]]:
+        """Thousands of nodes can tie for each of thousands of pods, so they are kept as bits."""
+        names, totals = self.state.nodes.names, self.ranking.totals
+        tied = np.zeros(len(names), np.bool_)
+        tied[self.judgement.feasible[totals == totals.max()]] = True
+        bits = np.packbits(tied)
+        return lambda: tuple(names[node] for node in np.flatnonzero(np.unpackbits(bits)).tolist())
+
+    def _feasible(self) -> tuple[FeasibleNode, ...]:
+        totals, names = self.ranking.totals, self.state.nodes.names
+        order = np.argsort(-totals, kind="stable")
+        rows = {
+            rule: (row[order].astype(np.int64) * weight).tolist()
+            for rule, (weight, row) in self.ranking.scores.items()
+        }
+        ranked = zip(self.judgement.feasible[order].tolist(), totals[order].tolist(), strict=True)
+        return tuple(
+            FeasibleNode(names[node], int(total), {rule: row[rank] for rule, row in rows.items()})
+            for rank, (node, total) in enumerate(ranked)
+        )
+
+
+def _no_nodes(nodes: Indexes) -> Judgement:
+    return Judgement(nodes, nodes, [], None)
+
+
+def explain_pod(pipeline: Pipeline, pod: Pod, state: State) -> Decision:
+    """`state` must stay as it is for as long as the decision is in use."""
+    evaluation = Evaluation.of(pipeline, pod, state)
+    return evaluation.decision(find_eviction(pipeline, pod, state, evaluation.judgement))
+
+
+def place_pod(pipeline: Pipeline, pod: Pod, state: State) -> Placement:
+    """Bind the pod to the best node, if there is one."""
+    evaluation = Evaluation.of(pipeline, pod, state)
+    placement, node = evaluation.placement(), evaluation.node
+    if node is not None:
+        pipeline.bind(pod, state, node)
+    return placement
