@@ -1,0 +1,87 @@
+"""The flags that commands share, and the inputs that they name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+import policylang
+from policylang.errors import InputError
+
+
+def _moment(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("expected a time such as 2026-03-01T12:00:00Z") from None
+
+
+PolicyOption = Annotated[
+    str,
+    typer.Option("-p", "--policy", metavar="POLICY", help="A policy file, or a shipped name."),
+]
+ClusterOption = Annotated[
+    list[str],
+    typer.Option(
+        "-c",
+        "--cluster",
+        metavar="PATH",
+        help="A dump of the cluster: a file, a folder or `-`. Repeatable.",
+    ),
+]
+ManifestOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "-f",
+        "--filename",
+        metavar="PATH",
+        help="Manifests: a file, a folder or `-`. Repeatable. Without it, the pods are the "
+        "cluster's own unbound ones.",
+    ),
+]
+NamespaceOption = Annotated[
+    str,
+    typer.Option(
+        "-n", "--namespace", metavar="NAME", help="The namespace of manifests that name none."
+    ),
+]
+PodOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--pod", metavar="NAME", help="Only this pod: NAME or NAMESPACE/NAME. Repeatable."
+    ),
+]
+NowOption = Annotated[
+    datetime | None,
+    typer.Option(
+        "--now",
+        metavar="TIME",
+        parser=_moment,
+        help="The time that `age` counts from. By default the newest timestamp in the dump.",
+    ),
+]
+StrictOption = Annotated[bool, typer.Option("--strict", help="Exit 1 if there are warnings.")]
+AllowExtendersOption = Annotated[
+    bool,
+    typer.Option("--allow-extenders", help="Let the policy's `Extender` rules make requests."),
+]
+OUTPUT = typer.Option("-o", "--output", help="The format.")
+"""As in `output: Annotated[Literal["text", "json"], OUTPUT] = "text"`."""
+
+
+def load_inputs(
+    clusters: Sequence[str],
+    manifests: Sequence[str] | None,
+    *,
+    namespace: str = "default",
+    now: datetime | None = None,
+    keep_originals: bool = False,
+) -> tuple[policylang.Workloads | None, policylang.Cluster]:
+    """The manifests come first: they are small, so a slip in them is reported at once."""
+    if [*clusters, *(manifests or ())].count("-") > 1:
+        raise InputError("standard input can be read only once, but `-` is given more than once")
+    workloads = policylang.load_workloads(*manifests, namespace=namespace) if manifests else None
+    return workloads, policylang.load_cluster(*clusters, now=now, keep_originals=keep_originals)
