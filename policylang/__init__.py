@@ -11,45 +11,82 @@ from typing import TYPE_CHECKING
 from policylang.errors import Diagnostic, Error, InputError, Notice, PluginError, PolicyError
 
 if TYPE_CHECKING:
-    from policylang.engine.plan import Plan
+    from policylang.cluster.node import Node
+    from policylang.cluster.pod import Pod
+    from policylang.cluster.state import State
+    from policylang.engine.checking import check_files, check_text, format_policy
+    from policylang.engine.difference import diff_policies
+    from policylang.engine.plan import Audit, Outages, Plan
     from policylang.engine.policy import Policy, compile_policy, load_policy
     from policylang.engine.results import Decision, Explanation, Placement
     from policylang.engine.snapshot import Cluster, load_cluster
+    from policylang.engine.testing.runner import run_tests
     from policylang.engine.workloads import Workloads, load_workloads
+    from policylang.interop.exporting import export_config
+    from policylang.interop.importing import import_config
+    from policylang.plugins.arguments import Between, argument
+    from policylang.plugins.per_node import NodePredicate, NodePriority
+    from policylang.plugins.protocol import Predicate, Priority, Refusal, Rejection
 
 __all__ = [
+    "Audit",
+    "Between",
     "Cluster",
     "Decision",
     "Diagnostic",
     "Error",
     "Explanation",
     "InputError",
+    "Node",
+    "NodePredicate",
+    "NodePriority",
     "Notice",
+    "Outages",
     "Placement",
     "Plan",
     "PluginError",
+    "Pod",
     "Policy",
     "PolicyError",
+    "Predicate",
+    "Priority",
+    "Refusal",
+    "Rejection",
+    "State",
     "Workloads",
+    "argument",
+    "check_files",
+    "check_text",
     "compile_policy",
+    "diff_policies",
+    "export_config",
+    "format_policy",
+    "import_config",
     "load_cluster",
     "load_policy",
     "load_workloads",
+    "run_tests",
 ]
 
 # Each module is imported when one of its names is first used, so that checking a policy does not
 # wait for the engine.
 _NAMES_BY_MODULE = {
-    "engine.plan": ("Plan",),
-    "engine.policy": ("Policy", "compile_policy", "load_policy"),
-    "engine.results": ("Decision", "Explanation", "Placement"),
-    "engine.snapshot": ("Cluster", "load_cluster"),
-    "engine.workloads": ("Workloads", "load_workloads"),
-    "engine.checking": ("check_files", "check_text", "format_policy"),
-    "engine.testing.runner": ("run_tests",),
-    "engine.difference": ("diff_policies",),
-    "interop.importing": ("import_config",),
-    "interop.exporting": ("export_config",),
+    "cluster.node": ["Node"],
+    "cluster.pod": ["Pod"],
+    "cluster.state": ["State"],
+    "engine.checking": ["check_files", "check_text", "format_policy"],
+    "engine.difference": ["diff_policies"],
+    "engine.plan": ["Audit", "Outages", "Plan"],
+    "engine.policy": ["Policy", "compile_policy", "load_policy"],
+    "engine.results": ["Decision", "Explanation", "Placement"],
+    "engine.snapshot": ["Cluster", "load_cluster"],
+    "engine.testing.runner": ["run_tests"],
+    "engine.workloads": ["Workloads", "load_workloads"],
+    "interop.exporting": ["export_config"],
+    "interop.importing": ["import_config"],
+    "plugins.arguments": ["Between", "argument"],
+    "plugins.per_node": ["NodePredicate", "NodePriority"],
+    "plugins.protocol": ["Predicate", "Priority", "Refusal", "Rejection"],
 }
 
 if not TYPE_CHECKING:

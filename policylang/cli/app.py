@@ -11,7 +11,8 @@ from typing import Annotated
 
 import typer
 
-from policylang.errors import Error, PolicyError, printable
+from policylang.errors import Error, PolicyError
+from policylang.report.safety import inert
 
 COMMANDS = (
     *("explain", "place", "audit"),
@@ -62,7 +63,7 @@ def _describe(error: Error) -> str:
         from policylang.report.diagnostics import render
 
         return render(error.diagnostics).rstrip("\n")
-    return f"error: {printable(str(error))}"
+    return f"error: {inert(str(error))}"
 
 
 def main() -> None:

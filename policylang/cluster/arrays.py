@@ -27,6 +27,13 @@ def at(row: NDArray[S], nodes: Indexes) -> NDArray[S]:
     return row if len(nodes) == len(row) else row.take(nodes)
 
 
+def count_each(codes: Indexes, size: int) -> Row:
+    """How often each code below `size` occurs, as floats, which arithmetic need not convert."""
+    counts = np.zeros(size)
+    np.add.at(counts, codes, 1.0)
+    return counts
+
+
 class Memo:
     """A cache that starts again when it is full. A race between threads only repeats work."""
 
@@ -79,12 +86,17 @@ class Column(Generic[V]):
         return cast("Mask", self.codes != self.code_of.get(cast("V", None), -1))
 
     def tally(self, rows: Indexes) -> Row:
-        """How many of `rows` have each distinct value; None counts for nothing."""
-        counts = np.bincount(self.codes.take(rows), minlength=len(self.values))
+        """How many of `rows` have each distinct value, as floats. None counts for nothing."""
+        counts = count_each(self.codes.take(rows), len(self.values))
         missing = self.code_of.get(cast("V", None))
         if missing is not None:
             counts[missing] = 0
         return counts
+
+    def expand(self, by_value: NDArray[S]) -> NDArray[S]:
+        """From one entry for each distinct value to one for each row."""
+        # Where every row has its own value, as with host names, the codes are 0, 1, 2...
+        return by_value if len(by_value) == len(self.codes) else by_value.take(self.codes)
 
 
 class Groups:

@@ -79,6 +79,10 @@ class Catalog:
             owner = known.owner
         return owner
 
+    def prepare(self) -> None:
+        """Build now the indexes that are otherwise built on first use."""
+        _ = self._by_class, self._selectors
+
     @cached_property
     def _by_class(self) -> Mapping[tuple[type, str], Sequence[Object]]:
         groups: dict[tuple[type, str], list[Object]] = defaultdict(list)

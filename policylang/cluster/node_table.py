@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from policylang.cluster.arrays import Column, Indexes, Mask, Memo, Row
-from policylang.cluster.node import Node
+from policylang.cluster.node import HOSTNAME, ZONE, Node
 from policylang.cluster.pod import Taint
 from policylang.cluster.selectors import NodeSelector, NodeTerm, Requirement, Selector
 
@@ -67,6 +67,10 @@ class NodeTable:
             for image in node.images:
                 holders[image].append(position)
         return {image: np.array(positions, np.intp) for image, positions in holders.items()}
+
+    def prepare(self) -> None:
+        """Build now the columns that nearly every run needs."""
+        _ = self.taints, self.images, self.label(HOSTNAME), self.label(ZONE)
 
     def matching(self, selector: Selector) -> Mask:
         mask = np.ones(len(self), np.bool_)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from policylang.cluster.pod import Pod
 from policylang.cluster.queries import CarriedTerm, Query, SelectorIndex, Tag, tags
 
 _CACHED_QUERIES = 2**14
+# So few pods are quicker to try than to narrow down.
+_FEW = 3
 
 
 class PodIndex:
@@ -37,13 +39,13 @@ class PodIndex:
     def search(self, query: Query, start: int = 0) -> list[int]:
         """The rows from `start` on that match, ascending."""
         candidates: Sequence[int] = range(start, len(self.pods))
-        for anchor in query.anchors():
-            lists = [self._rows[tag] for tag in anchor if tag in self._rows]
-            firsts = [bisect_left(rows, start) for rows in lists]
-            if sum(map(len, lists)) - sum(firsts) < len(candidates):
-                tails = (rows[first:] for rows, first in zip(lists, firsts, strict=True))
-                candidates = sorted(set().union(*tails))
-            if not candidates:
+        for anchor in query.anchors() if len(candidates) > _FEW else ():
+            lists = [rows for tag in anchor if (rows := self._rows.get(tag))]
+            if start:
+                lists = [rows[bisect_left(rows, start) :] for rows in lists]
+            if sum(map(len, lists)) < len(candidates):
+                candidates = lists[0] if len(lists) == 1 else sorted(set().union(*lists))
+            if len(candidates) <= _FEW:
                 break
         return [row for row in candidates if query.matches(self.pods[row])]
 
@@ -71,6 +73,9 @@ class PodTable:
         self.index = PodIndex(
             self.pods[self._members[cohort][0]] for cohort in range(len(cohorts.values))
         )
+        self._numbers: dict[str, dict[str, int]] = defaultdict(dict)
+        for number, pod in enumerate(self.pods):
+            self._numbers[pod.namespace][pod.name] = number
         self.memo = Memo(_CACHED_QUERIES)
         """`memo(key, compute)` caches what depends on these pods alone."""
 
@@ -84,7 +89,5 @@ class PodTable:
 
         return self.memo(query, search)
 
-    @cached_property
-    def number(self) -> Mapping[tuple[str, str], int]:
-        """By namespace and name."""
-        return {(pod.namespace, pod.name): number for number, pod in enumerate(self.pods)}
+    def find(self, namespace: str, name: str) -> int | None:
+        return self._numbers[namespace].get(name) if namespace in self._numbers else None

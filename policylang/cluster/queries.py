@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import Generic, Protocol, TypeVar
 
 from attrs import frozen
 
-from policylang.cluster.pod import Pod, PodTerm
+from policylang.cluster.pod import Affinity, Pod, PodSpec, PodTerm
 from policylang.cluster.selectors import Labels, Selector
 
 T = TypeVar("T")
 Tag = tuple[Hashable, ...]
 """A trait under which pods are indexed; `tags` lists them."""
+
+_CACHED_TEMPLATES = 4096
 
 
 class Query(Hashable, Protocol):
@@ -73,32 +77,41 @@ class CarriedTerm:
     repels: bool
     weight: int | None
     """None for a required term."""
-    from_annotation: bool
 
 
-def carried_terms(pod: Pod) -> Iterator[CarriedTerm]:
-    affinity = pod.spec.affinity
+def carried_terms(pod: Pod) -> tuple[CarriedTerm, ...]:
+    return _carried_terms(pod.spec.affinity, pod.namespace)
+
+
+@lru_cache(maxsize=_CACHED_TEMPLATES)
+def _carried_terms(affinity: Affinity, namespace: str) -> tuple[CarriedTerm, ...]:
+    found = []
     for rules, repels in ((affinity.pod_affinity, False), (affinity.pod_anti_affinity, True)):
         weighted: list[tuple[PodTerm, int | None]] = [(term, None) for term in rules.required]
         weighted += [(each.pod_affinity_term, each.weight) for each in rules.preferred]
-        for term, weight in weighted:
-            yield CarriedTerm(term, pod.namespace, repels, weight, affinity.from_annotation)
+        found += [CarriedTerm(term, namespace, repels, weight) for term, weight in weighted]
+    return tuple(found)
 
 
 def tags(pod: Pod) -> list[Tag]:
     """Every trait under which the pod is indexed."""
-    spec = pod.spec
     found: list[Tag] = [("label", key, value) for key, value in pod.labels.items()]
-    found.append(("namespace", pod.namespace))
     if pod.owner:
         found.append(("owner", pod.owner.kind, pod.owner.name))
+    found += _spec_tags(pod.spec, pod.namespace)
+    return found
+
+
+@lru_cache(maxsize=_CACHED_TEMPLATES)
+def _spec_tags(spec: PodSpec, namespace: str) -> tuple[Tag, ...]:
+    found: list[Tag] = [("namespace", namespace)]
     found += [("port", port.protocol, port.host_port) for port in spec.footprint.host_ports]
-    found += [("claim", pod.namespace, claim) for claim in spec.claims]
+    found += [("claim", namespace, claim) for claim in spec.claims]
     found += [("disk", disk.kind, disk.identity) for disk in spec.disks]
     # A pod that states a term twice is scored twice, so repeats are numbered.
-    terms = list(carried_terms(pod))
-    found += [("term", term, terms[:place].count(term)) for place, term in enumerate(terms)]
-    return list(dict.fromkeys(found))
+    for term, times in Counter(_carried_terms(spec.affinity, namespace)).items():
+        found += [("term", term, repeat) for repeat in range(times)]
+    return tuple(dict.fromkeys(found))
 
 
 class SelectorIndex(Generic[T]):

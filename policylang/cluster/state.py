@@ -5,22 +5,34 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve
 
-from policylang.cluster.arrays import Groups, Indexes, Mask, Memo, Row
+from policylang.cluster.arrays import Groups, Indexes, Mask, Memo, Row, count_each
 from policylang.cluster.catalog import Catalog
 from policylang.cluster.node_table import NodeTable
 from policylang.cluster.pod import Pod
 from policylang.cluster.pod_table import PodIndex, PodTable
-from policylang.cluster.queries import CarriedTerm, Query
+from policylang.cluster.queries import CarriedTerm, Query, Selected
+from policylang.cluster.selectors import Labels, Selector
 from policylang.cluster.usage import Usage
 from policylang.errors import Notice
 
 _NOWHERE = -1
 _FEWEST_WORTH_FOLDING = 512
+
+
+class _Selection(NamedTuple):
+    """The answer to a query after so many changes, and how far the added pods were searched."""
+
+    changes: int
+    searched: int
+    ever: Indexes
+    """Removed pods too, since they may be restored."""
+    numbers: Indexes
+    nodes: Indexes
 
 
 class State:
@@ -107,7 +119,7 @@ class State:
         """The number of a pod that is on a node."""
         number = self._added_number.get((namespace, name))
         if number is None:
-            number = self.table.number.get((namespace, name))
+            number = self.table.find(namespace, name)
         return None if number is None or self._node_of[number] == _NOWHERE else number
 
     @property
@@ -124,23 +136,30 @@ class State:
 
     def select(self, query: Query) -> Indexes:
         """The numbers of the pods that match, ascending."""
-        numbers = self._ever_selected(query)
-        return numbers.compress(self._node_of.take(numbers) != _NOWHERE)
+        return self._selection(query).numbers
 
     def locate(self, query: Query) -> Indexes:
         """The node of each pod that matches, in the order of `select`."""
-        nodes: Indexes = self._node_of.take(self._ever_selected(query))
-        return nodes.compress(nodes != _NOWHERE)
+        return self._selection(query).nodes
 
-    def _ever_selected(self, query: Query) -> Indexes:
-        added = len(self._added.pods)
-        numbers: Indexes
-        seen, numbers = self._selections.get(query) or (None, self.table.select(query))
-        if seen != added:
-            if rows := self._added.search(query, seen or 0):
-                numbers = np.concatenate((numbers, np.array(rows) + len(self.table)))
-            self._selections.put(query, (added, numbers))
-        return numbers
+    def count(self, labels: Labels, namespace: str | None = None) -> Row:
+        """For each node, how many of its pods have all these labels, in one namespace or any."""
+        namespaces = None if namespace is None else frozenset([namespace])
+        return count_each(self.locate(Selected(Selector.of(labels), namespaces)), len(self.nodes))
+
+    def _selection(self, query: Query) -> _Selection:
+        known: _Selection | None = self._selections.get(query)
+        if known and known.changes == len(self.touched):
+            return known
+        searched, ever = (known.searched, known.ever) if known else (0, self.table.select(query))
+        if rows := self._added.search(query, searched):
+            ever = np.concatenate((ever, [row + len(self.table) for row in rows]))
+        numbers, nodes = ever, self._node_of.take(ever)
+        if np.count_nonzero(nodes == _NOWHERE):
+            numbers, nodes = ever[nodes != _NOWHERE], nodes[nodes != _NOWHERE]
+        known = _Selection(len(self.touched), len(self._added.pods), ever, numbers, nodes)
+        self._selections.put(query, known)
+        return known
 
     def terms_selecting(self, pod: Pod) -> list[CarriedTerm]:
         """Affinity terms, of pods here now or earlier, whose label selector matches the pod."""
@@ -153,17 +172,15 @@ class State:
         `compute(state, nodes)` runs once for all nodes, then only for those whose pods changed.
         """
         changes = len(self.touched)
-        row: Row | None
-        seen, row = self._rows.get(key) or (0, None)
-        if row is None:
-            if self._root is self or changes > len(self.nodes):
-                seen, row = changes, compute(self, np.arange(len(self.nodes)))
-            else:
-                row = self._root.row(key, compute).copy()
-        elif seen == changes:
-            return row
+        known: tuple[int, Row] | None = self._rows.get(key)
+        if known:
+            seen, row = known
+        elif self._root is self or changes > len(self.nodes):
+            seen, row = changes, compute(self, np.arange(len(self.nodes)))
+        else:
+            seen, row = 0, self._root.row(key, compute).copy()
         if seen < changes:
-            nodes = np.array(sorted(set(self.touched[seen:])))
+            nodes = np.array(sorted(set(self.touched[seen:])), np.intp)
             row[nodes] = compute(self, nodes)
         self._rows.put(key, (changes, row))
         return row

@@ -72,9 +72,12 @@ class Evaluation:
     def _best(self) -> Callable[[], tuple[str, ...]]:
         """Thousands of nodes can tie for each of thousands of pods, so they are kept as bits."""
         names, totals = self.state.nodes.names, self.ranking.totals
-        tied = np.zeros(len(names), np.bool_)
-        tied[self.judgement.feasible[totals == totals.max()]] = True
-        bits = np.packbits(tied)
+        tied = self.judgement.feasible.compress(totals == totals.max())
+        if len(tied) * 64 <= len(names):
+            return lambda: tuple(names[node] for node in tied.tolist())
+        mask = np.zeros(len(names), np.bool_)
+        mask[tied] = True
+        bits = np.packbits(mask)
         return lambda: tuple(names[node] for node in np.flatnonzero(np.unpackbits(bits)).tolist())
 
     def _feasible(self) -> tuple[FeasibleNode, ...]:

@@ -159,6 +159,8 @@ def cluster_of(
         else:
             elsewhere[pod.namespace, pod.name] = pod
     catalog = Catalog(found.objects, found.kinds)
+    nodes.prepare()
+    catalog.prepare()
     state = State(nodes, PodTable(running), catalog, _aware(now) if now else found.newest)
     return Cluster(state, elsewhere, originals, found.notices)
 

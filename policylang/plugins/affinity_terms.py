@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import count
 
 from attrs import evolve, frozen
@@ -33,12 +34,17 @@ class _InSelectedNamespaces:
         )
 
 
+@lru_cache(maxsize=4096)
+def _in_namespaces(selector: Selector, namespaces: tuple[str, ...]) -> Query:
+    return Selected(selector, frozenset(namespaces))
+
+
 def targets(term: PodTerm, namespace: str, catalog: Catalog) -> Query:
     """The pods that a term selects, when a pod in `namespace` carries it."""
     if term.label_selector is None:
         return _NO_PODS
     if term.namespace_selector is None:
-        return Selected(term.label_selector, frozenset(term.namespaces or [namespace]))
+        return _in_namespaces(term.label_selector, term.namespaces or (namespace,))
     anywhere = Selected(term.label_selector, None)
     if not term.namespace_selector.requirements:
         return anywhere

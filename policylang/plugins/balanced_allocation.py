@@ -8,8 +8,8 @@ from policylang.cluster.pod import Pod
 from policylang.cluster.resources import CPU, MEMORY
 from policylang.cluster.state import State
 from policylang.plugins.arguments import argument
-from policylang.plugins.node_resources_fit import is_scored
 from policylang.plugins.protocol import MAX_SCORE
+from policylang.plugins.room import Room, is_scored
 
 
 @frozen
@@ -31,27 +31,26 @@ class NodeResourcesBalancedAllocation:
             return None
 
         def compute(state: State, nodes: Indexes) -> Row:
-            shares, counted = [], []
-            for resource, amount in wanted:
-                capacity = at(state.nodes.allocatable(resource), nodes)
-                left = np.maximum(at(state.usage.free(resource), nodes), amount) - amount
-                shares.append((capacity - left) / np.maximum(capacity, 1))
-                counted.append(capacity > 0)
-            score: Row = np.floor((1 - _deviation(shares, counted)) * MAX_SCORE)
+            rooms = [
+                Room.after(amount, resource, state.usage.free(resource), state, nodes)
+                for resource, amount in wanted
+            ]
+            score: Row = np.floor((1 - _deviation(rooms)) * MAX_SCORE)
             return score
 
         return at(state.row(("balance", wanted), compute), feasible)
 
 
-def _deviation(shares: list[Row], counted: list[Row]) -> Row:
-    """The standard deviation of the shares that count, in kube-scheduler's order of operations."""
-    if len(shares) == 2:
-        halved: Row = np.abs((shares[0] - shares[1]) / 2) * (counted[0] & counted[1])
+def _deviation(rooms: list[Room]) -> Row:
+    """The standard deviation of the shares in use, in kube-scheduler's order of operations."""
+    shares = [(room.capacity - room.left) / room.capacity for room in rooms]
+    if len(rooms) == 2 and all(room.offered is True for room in rooms):
+        halved: Row = np.abs((shares[0] - shares[1]) / 2)
         return halved
-    share, counts = np.array(shares), np.array(counted)
-    number = counts.sum(axis=0)
+    counts = np.array([np.broadcast_to(room.offered, len(room.left)) for room in rooms])
+    share, number = np.array(shares) * counts, counts.sum(axis=0)
     divisor = np.maximum(number, 1)
-    squares = ((share - sum(shares) / divisor) * counts) ** 2
+    squares = ((share - sum(share) / divisor) * counts) ** 2
     of_two = (share.max(axis=0) - np.where(counts, share, 1).min(axis=0)) / 2
     deviation: Row = np.where(number == 2, of_two, np.sqrt(sum(squares) / divisor))
     return deviation

@@ -31,6 +31,8 @@ def claims_of(pod: Pod, state: State) -> list[Claim] | Refusal:
 
     What is missing only because its whole kind was not dumped is passed over; a warning says so.
     """
+    if not pod.spec.claims:
+        return []
     dumped, claims = state.catalog.kinds, []
     for name in dict.fromkeys(pod.spec.claims):
         claim = find_claim(pod.namespace, name, state)

@@ -67,18 +67,19 @@ class InterPodAffinity:
         return rejections
 
     def score(self, pod: Pod, state: State, feasible: Indexes) -> Row | None:
-        raw = None
+        everywhere = None
         for key, weight, hosts in self._pulls(pod, state):
             if key:
                 column = state.nodes.label(key)
-                if not column.present[hosts].any():
+                if None in column.code_of and not column.present[hosts].any():
                     continue
-                pull = (column.tally(hosts) * float(weight)).take(at(column.codes, feasible))
+                pull = column.expand(column.tally(hosts) * weight)
             else:
-                pull = self._sharing_a_failure_domain(hosts, state, feasible) * weight
-            raw = pull if raw is None else raw + pull
-        if raw is None:
+                pull = self._sharing_a_failure_domain(hosts, state) * weight
+            everywhere = pull if everywhere is None else everywhere + pull
+        if everywhere is None:
             return None
+        raw = at(everywhere, feasible)
         lowest, highest = float(raw.min()), float(raw.max())
         if self.scale_from_zero:
             lowest, highest = min(lowest, 0), max(highest, 0)
@@ -101,22 +102,22 @@ class InterPodAffinity:
             if weight and (key or carried.repels) and len(hosts := state.locate(pods)):
                 yield key, -weight if carried.repels else weight, hosts
 
-    def _sharing_a_failure_domain(self, hosts: Indexes, state: State, nodes: Indexes) -> Row:
+    def _sharing_a_failure_domain(self, hosts: Indexes, state: State) -> Row:
         """For each node, how many of `hosts` have its value of at least one of the labels."""
         columns = [state.nodes.label(key) for key in self.failure_domains]
-        counts = np.zeros(len(nodes))
+        counts = np.zeros(len(state.nodes))
         for host, pods in zip(*np.unique(hosts, return_counts=True), strict=True):
-            shares = np.zeros(len(nodes), np.bool_)
+            shares = np.zeros(len(state.nodes), np.bool_)
             for column in columns:
                 if column[host]:
-                    shares |= at(column.codes, nodes) == column.codes[host]
+                    shares |= column.codes == column.codes[host]
             counts[shares] += pods
         return counts
 
 
 def _in_domains_of(hosts: Indexes, key: str, state: State, nodes: Indexes) -> Mask:
     column = state.nodes.label(key)
-    return (column.tally(hosts) > 0).take(at(column.codes, nodes))
+    return at(column.expand(column.tally(hosts) > 0), nodes)
 
 
 def _near(

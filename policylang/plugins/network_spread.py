@@ -34,7 +34,7 @@ class NetworkSpread:
             state.warn("bad-address", unreadable)
         counts = subnets.tally(locate_peers(pod, state, match_any=True))
         most = int(counts.max()) or 1
-        return percent(most - counts, most).take(at(subnets.codes, feasible))
+        return at(subnets.expand(percent(most - counts, most)), feasible)
 
     def _subnets(self, nodes: tuple[Node, ...]) -> tuple[Column[tuple[int, int]], str | None]:
         """Each node's subnet, and a warning if some addresses are none."""

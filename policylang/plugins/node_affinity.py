@@ -7,22 +7,26 @@ from policylang.cluster.arrays import Indexes, Mask, Row, at
 from policylang.cluster.node import Node
 from policylang.cluster.node_table import NodeTable
 from policylang.cluster.pod import NodeAffinityRules, Pod, PodSpec
-from policylang.cluster.selectors import NodeSelector, NodeTerm, Requirement
+from policylang.cluster.selectors import NodeSelector, NodeTerm, Requirement, Selector
 from policylang.cluster.state import State
 from policylang.plugins.arguments import argument
 from policylang.plugins.protocol import Refusal, Rejection, Verdict
 from policylang.plugins.scaling import of_highest
 
 
+def node_choice(spec: PodSpec) -> tuple[Selector, NodeSelector | None]:
+    return spec.node_selector, spec.affinity.node_affinity.required
+
+
 def chosen_by(spec: PodSpec, table: NodeTable) -> Mask:
     """The nodes that meet a pod's `nodeSelector` and required node affinity."""
-    required = spec.affinity.node_affinity.required
+    selector, required = choice = node_choice(spec)
 
     def compute() -> Mask:
-        mask = table.matching(spec.node_selector)
+        mask = table.matching(selector)
         return mask if required is None else mask & table.matching_any(required)
 
-    return table.memo(("chosen by", spec.node_selector, required), compute)
+    return table.memo(choice, compute)
 
 
 def why_unmatched(selector: NodeSelector, node: Node) -> str:

@@ -8,20 +8,16 @@ from typing import Annotated, Literal
 import numpy as np
 from attrs import frozen
 
-from policylang.cluster.arrays import Indexes, Row, at
+from policylang.cluster.arrays import Indexes, Mask, Row, at
 from policylang.cluster.pod import Pod
-from policylang.cluster.resources import CPU, MEMORY, PODS, STORAGE, Amounts, describe
+from policylang.cluster.resources import CPU, MEMORY, PODS, describe
 from policylang.cluster.state import State
 from policylang.plugins.arguments import Between, argument
 from policylang.plugins.protocol import MAX_SCORE, Rejection, Verdict
+from policylang.plugins.room import Room, is_scored
 from policylang.plugins.scaling import percent
 
 Point = tuple[Annotated[int, Between(0, 100)], Annotated[int, Between(0, 10)]]
-
-
-def is_scored(resource: str, requests: Amounts) -> bool:
-    """Resources beyond the basic three count in a score only for pods that ask for them."""
-    return resource in (CPU, MEMORY, STORAGE) or requests.get(resource, 0) > 0
 
 
 @frozen
@@ -89,12 +85,13 @@ class NodeResourcesFit:
         )
 
         def compute(state: State, nodes: Indexes) -> Row:
-            total, weights = np.zeros(len(nodes)), np.zeros(len(nodes))
+            total = np.zeros(len(nodes))
+            weights: Row | int = 0
             for resource, weight, amount in wanted:
                 score, counted = self._resource_score(resource, amount, state, nodes)
-                share = counted * float(weight)
+                share = weight * counted
                 total += score * share
-                weights += share
+                weights = weights + share
             total /= np.maximum(weights, 1)
             return np.floor(total + 0.5 if self.shape else total)
 
@@ -102,19 +99,16 @@ class NodeResourcesFit:
 
     def _resource_score(
         self, resource: str, amount: int, state: State, nodes: Indexes
-    ) -> tuple[Row, Row]:
+    ) -> tuple[Row, Mask | bool]:
         """Each node's score for one resource, and whether that counts in its average."""
-        table = state.nodes
-        everywhere = table.allocatable(resource)
-        largest = table.memo(("largest", resource), lambda: int(everywhere.max()))
-        capacity = at(everywhere, nodes)
-        left = np.maximum(at(state.usage.free_as_scored(resource), nodes), amount) - amount
-        part = left if self.strategy == "LeastAllocated" else capacity - left
-        score = percent(part, np.maximum(capacity, 1), largest)
+        room = Room.after(amount, resource, state.usage.free_as_scored(resource), state, nodes)
+        part = room.left if self.strategy == "LeastAllocated" else room.capacity - room.left
+        score = percent(part, room.capacity, room.largest)
         if not self.shape:
-            return score, capacity > 0
-        score = table.memo(self.shape, lambda: _curve(self.shape)).take(score.astype(np.intp))
-        return score, (capacity > 0) & (score > 0)
+            return score, room.offered
+        curve = state.nodes.memo(self.shape, lambda: _curve(self.shape))
+        score = curve.take(score.astype(np.intp))
+        return score, room.offered & (score > 0)
 
 
 def _curve(shape: tuple[Point, ...]) -> Row:

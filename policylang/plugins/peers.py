@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 from attrs import frozen
 
@@ -17,9 +17,10 @@ from policylang.cluster.state import State
 REPLICATORS = ("ReplicationController", "ReplicaSet", "StatefulSet")
 
 
-def neighbours(pod: Pod, selector: Selector) -> Selected:
-    """What spreading counts: matching pods of the pod's namespace, terminating ones aside."""
-    return Selected(selector, frozenset([pod.namespace]), with_terminating=False)
+@lru_cache(maxsize=4096)
+def neighbours(namespace: str, selector: Selector) -> Selected:
+    """What spreading counts: matching pods of one namespace, terminating ones aside."""
+    return Selected(selector, frozenset([namespace]), with_terminating=False)
 
 
 def selectors_of(pod: Pod, catalog: Catalog, kinds: Sequence[str]) -> list[Selector]:
@@ -49,5 +50,5 @@ def locate_peers(pod: Pod, state: State, *, match_any: bool) -> Indexes:
     if not selectors:
         return NO_INDEXES
     if match_any:
-        return state.locate(_AnyOf(tuple(neighbours(pod, each) for each in selectors)))
-    return state.locate(neighbours(pod, reduce(Selector.__and__, selectors)))
+        return state.locate(_AnyOf(tuple(neighbours(pod.namespace, each) for each in selectors)))
+    return state.locate(neighbours(pod.namespace, reduce(Selector.__and__, selectors)))

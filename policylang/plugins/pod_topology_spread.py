@@ -3,17 +3,18 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import reduce
+from typing import SupportsInt
 
 import numpy as np
 from attrs import evolve, frozen
 
-from policylang.cluster.arrays import NO_INDEXES, Column, Indexes, Mask, Row, at
+from policylang.cluster.arrays import NO_INDEXES, Column, Indexes, Mask, Row, at, count_each
 from policylang.cluster.node import HOSTNAME, ZONE
 from policylang.cluster.pod import Pod, SpreadConstraint
 from policylang.cluster.selectors import Selector
 from policylang.cluster.state import State
 from policylang.plugins.arguments import argument
-from policylang.plugins.node_affinity import chosen_by
+from policylang.plugins.node_affinity import chosen_by, node_choice
 from policylang.plugins.peers import REPLICATORS, neighbours, selectors_of
 from policylang.plugins.protocol import MAX_SCORE, Rejection, Verdict
 from policylang.plugins.scaling import percent
@@ -104,14 +105,23 @@ def _labelled(keys: tuple[str, ...], state: State) -> Mask:
     return state.nodes.memo(("labelled", keys), compute)
 
 
-def _eligible(constraint: SpreadConstraint, keys: tuple[str, ...], pod: Pod, state: State) -> Mask:
-    """The nodes whose pods count."""
-    mask = _labelled(keys, state) & state.is_live
-    if constraint.node_affinity_policy == "Honor":
-        mask &= chosen_by(pod.spec, state.nodes)
-    if constraint.node_taints_policy == "Honor":
-        mask &= ~barred_by_taints(pod.spec, state.nodes)
-    return mask
+def _eligible(
+    constraint: SpreadConstraint, keys: tuple[str, ...], pod: Pod, state: State
+) -> tuple[Mask, Indexes]:
+    """The nodes whose pods count, and the codes of their domains."""
+    spec, key = pod.spec, constraint.topology_key
+    affinity = constraint.node_affinity_policy == "Honor" and node_choice(spec)
+    tolerations = constraint.node_taints_policy == "Honor" and spec.tolerations
+
+    def compute() -> tuple[Mask, Indexes]:
+        mask = _labelled(keys, state) & state.is_live
+        if affinity is not False:
+            mask &= chosen_by(spec, state.nodes)
+        if tolerations is not False:
+            mask &= ~barred_by_taints(spec, state.nodes)
+        return mask, np.flatnonzero(state.nodes.label(key).tally(np.flatnonzero(mask)))
+
+    return state.memo(("eligible", key, keys, affinity, tolerations), compute)
 
 
 def _hosts(constraint: SpreadConstraint, pod: Pod, state: State) -> Indexes:
@@ -119,13 +129,7 @@ def _hosts(constraint: SpreadConstraint, pod: Pod, state: State) -> Indexes:
     selector = constraint.label_selector
     if selector is None or not selector.requirements:
         return NO_INDEXES
-    return state.locate(neighbours(pod, selector))
-
-
-def _domains_of(column: Column[str | None], nodes: Indexes | Mask) -> Mask:
-    occupied = np.zeros(len(column.values), np.bool_)
-    occupied[column.codes[nodes]] = True
-    return occupied
+    return state.locate(neighbours(pod.namespace, selector))
 
 
 def _judge(
@@ -133,11 +137,11 @@ def _judge(
 ) -> list[Rejection]:
     key, selector = constraint.topology_key, constraint.label_selector
     column = state.nodes.label(key)
-    eligible, hosts = _eligible(constraint, keys, pod, state), _hosts(constraint, pod, state)
+    eligible, domains = _eligible(constraint, keys, pod, state)
+    hosts = _hosts(constraint, pod, state)
     counts = column.tally(hosts[eligible[hosts]])
-    domains = counts[_domains_of(column, eligible)]
     too_few = len(domains) < constraint.min_domains
-    fewest = 0 if too_few else int(domains.min())
+    fewest = 0 if too_few else int(at(counts, domains).min())
     itself = int(selector is not None and selector.matches(pod.labels))
     allowed = fewest + constraint.max_skew - itself
 
@@ -146,12 +150,12 @@ def _judge(
         if too_few:
             floor = f"there are {len(domains)} domains of minDomains {constraint.min_domains}"
         return (
-            f"{key}={column[node]} has {counts[column.codes[node]]} of the pods with {selector}, "
-            f"{floor}, and maxSkew is {constraint.max_skew}"
+            f"{key}={column[node]} has {counts[column.codes[node]]:.0f} of the pods "
+            f"with {selector}, {floor}, and maxSkew is {constraint.max_skew}"
         )
 
     unlabelled = ~at(column.present, nodes)
-    skewed = (counts > allowed).take(at(column.codes, nodes))
+    skewed = at(column.expand(counts > allowed), nodes)
     return [
         Rejection(
             f"{_REASON} (missing required label)",
@@ -170,27 +174,33 @@ def _scores(
     state: State,
     nodes: Indexes,
 ) -> Row:
-    crowding = np.zeros(len(nodes))
+    everywhere = np.zeros(len(state.nodes))
     for constraint in constraints:
         key, hosts = constraint.topology_key, _hosts(constraint, pod, state)
         if key == HOSTNAME:
-            counts, domains = at(np.bincount(hosts, minlength=len(state.nodes)), nodes), len(nodes)
-            cost = counts * math.log(domains + 2) + (constraint.max_skew - 1)
+            cost = _cost(count_each(hosts, len(state.nodes)), len(nodes), constraint)
         else:
             column = _with_blank_for_missing(key, state)
-            codes = at(column.codes, nodes)
-            counts = column.tally(hosts[_eligible(constraint, keys, pod, state)[hosts]])
-            domains = int(np.count_nonzero(np.bincount(codes)))
-            cost = (counts * math.log(domains + 2) + (constraint.max_skew - 1)).take(codes)
+            eligible, _ = _eligible(constraint, keys, pod, state)
+            domains = np.count_nonzero(np.bincount(at(column.codes, nodes)))
+            cost = column.expand(_cost(column.tally(hosts[eligible[hosts]]), domains, constraint))
         if None in state.nodes.label(key).code_of:
-            cost *= at(state.nodes.label(key).present, nodes)
-        crowding += cost
+            cost *= state.nodes.label(key).present
+        everywhere += cost
+    crowding = at(everywhere, nodes)
     crowding += 0.5
     np.floor(crowding, out=crowding)
     least, most = int(crowding.min()), int(crowding.max())
     if most == 0:
         return np.full(len(nodes), float(MAX_SCORE))
     return percent(most + least - crowding, most)
+
+
+def _cost(counts: Row, domains: SupportsInt, constraint: SpreadConstraint) -> Row:
+    """A pod weighs more where there are more domains to go to."""
+    counts *= math.log(int(domains) + 2)
+    counts += constraint.max_skew - 1
+    return counts
 
 
 def _with_blank_for_missing(key: str, state: State) -> Column[str]:

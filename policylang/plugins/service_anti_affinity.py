@@ -26,7 +26,7 @@ class ServiceAntiAffinity:
 
     def score(self, pod: Pod, state: State, feasible: Indexes) -> Row:
         selectors = selectors_of(pod, state.catalog, ["Service"])
-        hosts = state.locate(neighbours(pod, selectors[0])) if selectors else NO_INDEXES
+        hosts = state.locate(neighbours(pod.namespace, selectors[0])) if selectors else NO_INDEXES
         is_feasible = np.zeros(len(state.nodes), np.bool_)
         is_feasible[feasible] = True
         hosts = hosts[is_feasible[hosts]]
@@ -35,5 +35,5 @@ class ServiceAntiAffinity:
         score = np.zeros(len(feasible))
         for column in map(state.nodes.label, keys):
             by_value = MAX_SCORE * ((peers - column.tally(hosts)) / peers) / len(keys)
-            score += by_value.take(at(column.codes, feasible)) * at(column.present, feasible)
+            score += at(column.expand(by_value) * column.present, feasible)
         return np.floor(score)

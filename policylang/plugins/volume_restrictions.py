@@ -41,6 +41,8 @@ class VolumeRestrictions:
     """Stops two pods from sharing a `ReadWriteOncePod` claim, or a writable disk on one node."""
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
+        if not (pod.spec.claims or pod.spec.disks):
+            return None
         claims = claims_of(pod, state)
         if isinstance(claims, Refusal):
             return claims
