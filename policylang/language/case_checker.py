@@ -112,7 +112,7 @@ def _pods(step: syntax.Supply, checker: Checker) -> Pods:
         settings = _settings(step, vocabulary.BOUND_POD_SETTINGS, "a pod", checker)
     else:
         settings = _settings(step, vocabulary.POD_SETTINGS, "a pod to place", checker)
-    node = step.node and _mention(step.node)
+    node = _mention(step.node) if step.node else None
     return Pods(_mention(step.name).name, _count(step, checker), node, settings, step.span)
 
 
@@ -167,10 +167,10 @@ def _expectation(step: syntax.Expect, table: Table, checker: Checker) -> Expecta
     expectation = Expectation(
         cast("Claim", step.kind),
         step.span,
-        workload=step.workload and _mention(step.workload),
+        workload=_mention(step.workload) if step.workload else None,
         amount=amount,
         nodes=tuple(map(_mention, step.nodes)),
-        rule=step.rule and find_rule(stage, step.rule, table, checker.scope),
+        rule=find_rule(stage, step.rule, table, checker.scope) if step.rule else None,
     )
     operand = step.operand
     if isinstance(operand, syntax.Literal) and step.kind == "scores":

@@ -104,12 +104,15 @@ class Checker:
         self.scope.spend(binding.value.size, name.span)
         return evolve(binding.value, span=name.span)
 
+    def _is_plugin(self, word: str) -> bool:
+        return word[0].isupper() and word in self.scope.plugins
+
     def _unknown_name(self, name: syntax.Name) -> Mistake:
         word, span = name.text, name.span
         if word in self.scope.later:
             advice = f"its `let` on line {self.scope.later[word].line} must come first"
             return mistake(span, "unknown-name", f"`{word}` is not defined yet", advice)
-        if word in self.scope.plugins:
+        if self._is_plugin(word):
             advice = f"a plugin is a whole rule, as in `require {word}` or `prefer {word}`"
             return mistake(span, "unknown-name", f"`{word}` is a plugin, not a value", advice)
         if function := FUNCTIONS.get(word) or AGGREGATES.get(word):
@@ -157,7 +160,7 @@ class Checker:
         callee, values = call.callee, [argument.value for argument in call.arguments]
         if isinstance(callee, syntax.Name) and callee.text == "count" and len(values) == 1:
             return self._aggregate(syntax.Aggregate(call.span, callee, values[0], None, None))
-        if isinstance(callee, syntax.Name) and callee.text in self.scope.plugins:
+        if isinstance(callee, syntax.Name) and self._is_plugin(callee.text):
             raise self._unknown_name(callee)
         if isinstance(callee, syntax.Compound) and callee.form == ".":
             method = cast("syntax.Name", callee.parts[1])
@@ -180,7 +183,7 @@ class Checker:
         rounds, spent = self._longest_list, self.scope.size
         wanted = [arguments[0] for arguments in AGGREGATES[function].overloads if arguments]
         value = self.expect(written.value, *wanted, place=f"`{function}`") if wanted else None
-        where = written.where and self.expect(written.where, CONDITION, place="`where`")
+        where = self.expect(written.where, CONDITION, place="`where`") if written.where else None
         self._longest_list = longest
         del self.scope.names[variable.text]
         if outer:

@@ -15,8 +15,9 @@ from policylang.language.checker import Checker
 from policylang.language.findings import Mistake, brief, finding, listed, mistake, unknown
 from policylang.language.inheritance import Key, Table
 from policylang.language.parser import Parsed, parse
-from policylang.language.rules import KINDS, Plugins
+from policylang.language.rules import KINDS
 from policylang.language.scope import Scope
+from policylang.language.signatures import Plugins
 from policylang.language.sources import read, shipped_folder, shipped_names, shipped_path
 from policylang.language.statements import check_statements
 
@@ -90,7 +91,8 @@ class Resolver:
 
     def analyse_file(self, path: Path, name: str | None = None) -> Analysis:
         identity = _identity(path)
-        if identity not in self._done:
+        known = self._done.get(identity)
+        if known is None or (known.scope.trusted and not self._open):
             self._done[identity] = self.analyse(read(path, name), path.parent, identity)
         return self._done[identity]
 
@@ -100,7 +102,8 @@ class Resolver:
             self._files_left = limits.EXTENDS_FILES
         parsed = parse(source)
         table = Table()
-        scope = Scope(table.lets, plugins=frozenset(self._plugins), diagnostics=[*parsed.errors])
+        scope = Scope(table.lets, plugins=self._plugins, diagnostics=[*parsed.errors])
+        scope.trusted = bool(self._open) and _is_shipped(identity)
         self._open[identity] = source.name
         try:
             parents = self._parents(parsed, folder, scope)
@@ -119,7 +122,7 @@ class Resolver:
         }
         with scope.recovering():
             scope.spend(_size(table), Span(source, 1, 1, 1, 1))
-        settled = check_statements(statements, table, identity, self._plugins, checker)
+        settled = check_statements(statements, table, identity, checker)
         scope.diagnostics += [
             _conflict(key, *spans) for key, spans in conflicts.items() if key not in settled
         ]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Literal, cast
 
 from policylang.language import limits, syntax
@@ -13,10 +12,9 @@ from policylang.language.constants import constant, named_constants
 from policylang.language.expressions import Expression
 from policylang.language.findings import Mistake, brief, finding, mistake, unknown
 from policylang.language.operators import quoted
-from policylang.language.signatures import PluginSignature
 from policylang.language.types import CONDITION, DURATION, NUMBER
+from policylang.language.vocabulary import AGGREGATES, FUNCTIONS, ROOTS
 
-Plugins = Mapping[str, PluginSignature]
 KINDS = {"require": "predicate", "prefer": "priority"}
 
 
@@ -31,11 +29,11 @@ def name_of(written: syntax.Rule) -> syntax.Name | None:
     return written.name or (head if head and head.text[0].isupper() else None)
 
 
-def check_rule(written: syntax.Rule, plugins: Plugins, checker: Checker) -> Rule | None:
+def check_rule(written: syntax.Rule, checker: Checker) -> Rule | None:
     """None where the rule has a mistake."""
     scope, body = checker.scope, None
     with scope.recovering():
-        body = _body(written, plugins, checker)
+        body = _body(written, checker)
     clauses: dict[str, object] = {}
     for keyword, value in written.clauses:
         with scope.recovering():
@@ -57,15 +55,16 @@ def check_rule(written: syntax.Rule, plugins: Plugins, checker: Checker) -> Rule
     )
 
 
-def _body(written: syntax.Rule, plugins: Plugins, checker: Checker) -> PluginCall | Formula:
+def _body(written: syntax.Rule, checker: Checker) -> PluginCall | Formula:
     if written.body is None:
         raise Mistake
     head, scope = _head(written), checker.scope
-    if head and head.text not in scope.names and head.text not in scope.later:
+    taken = (scope.names, scope.later, ROOTS, FUNCTIONS, AGGREGATES)
+    if head and not any(head.text in names for names in taken):
         folded = head.text.replace("_", "").casefold()
         is_bare = written.name is None and head is written.body
-        if head.text[0].isupper() or is_bare or folded in map(str.casefold, plugins):
-            return _plugin(written, head, plugins, checker)
+        if head.text[0].isupper() or is_bare or folded in map(str.casefold, scope.plugins):
+            return _plugin(written, head, checker)
     formula = _formula(written, written.body, checker)
     if written.name is None:
         advice = f"write `{written.stage} NAME: ...`, so that results can say which rule decided"
@@ -90,9 +89,12 @@ def _formula(written: syntax.Rule, body: syntax.Expression, checker: Checker) ->
     return Formula(checked, cast("Literal['lowest', 'highest'] | None", scale and scale.text))
 
 
-def _plugin(
-    written: syntax.Rule, head: syntax.Name, plugins: Plugins, checker: Checker
-) -> PluginCall:
+def _plugin(written: syntax.Rule, head: syntax.Name, checker: Checker) -> PluginCall:
+    given = written.body.arguments if isinstance(written.body, syntax.Call) else ()
+    if checker.scope.trusted:
+        names = [argument.name.text for argument in given if argument.name]
+        return PluginCall(head.text, named_constants(given, names, head.text, checker)[0])
+    plugins = checker.scope.plugins
     signature = plugins.get(head.text)
     if signature is None:
         message = f"unknown plugin `{brief(head.text)}`"
@@ -106,7 +108,6 @@ def _plugin(
         message = f"`{head.text}` is a {KINDS[other]}, not a {KINDS[written.stage]}"
         advice = f"write `{other}` in place of `{written.stage}`"
         checker.scope.report(mistake(head.span, "wrong-stage", message, advice))
-    given = written.body.arguments if isinstance(written.body, syntax.Call) else ()
     known = [argument.name for argument in signature.arguments]
     values, spans = named_constants(given, known, f"`{head.text}`", checker)
     missing = [

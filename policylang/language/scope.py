@@ -11,6 +11,7 @@ from policylang.errors import Diagnostic, Span
 from policylang.language import limits
 from policylang.language.expressions import Expression
 from policylang.language.findings import Mistake, mistake
+from policylang.language.signatures import Plugins
 
 
 @define
@@ -29,7 +30,10 @@ class Scope:
     """The `let`s so far, and the variables of the enclosing loops."""
     later: dict[str, Span] = field(factory=dict)
     """Every `let` of the file, for uses that come too early."""
-    plugins: frozenset[str] = frozenset()
+    plugins: Plugins = field(factory=dict)
+    """Looking one up may import it, and listing them searches the installed packages."""
+    trusted: bool = False
+    """True in a shipped parent, whose plugins need not be imported to be checked."""
     complete: bool = True
     """False where a parent could not be read, so that any name might be defined there."""
     size: int = 0

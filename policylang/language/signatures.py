@@ -45,3 +45,6 @@ class PluginSignature:
     arguments: tuple[ArgumentSignature, ...]
     problems: Callable[[Arguments], list[ArgumentProblem]]
     """Judges the values, given that every name is known and none that is required is missing."""
+
+
+Plugins = Mapping[str, PluginSignature]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import sys
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
@@ -12,8 +13,10 @@ from pathlib import Path
 from policylang.errors import InputError, PolicyError, Source, Span
 from policylang.language import limits
 from policylang.language.findings import finding
+from policylang.language.tokens import lines_of
 
 SUFFIX = ".policy"
+_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 @cache
@@ -32,19 +35,27 @@ def shipped_path(name: str) -> Path | None:
 
 def read(path: Path, name: str | None = None) -> Source:
     """Raises InputError if the file cannot be read, and PolicyError if it is no text."""
-    name = name or str(path)
+    return decode(read_bytes(path), name or str(path))
+
+
+def read_bytes(path: Path) -> bytes:
+    """No more than it takes to tell that the file is too large."""
     try:
         with path.open("rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
+            return file.read(limits.FILE_BYTES + 1)
     except OSError as error:
-        raise InputError(f"cannot read {name}: {(error.strerror or '').lower()}") from None
+        raise InputError(f"cannot read {path}: {(error.strerror or '').lower()}") from None
     except ValueError as error:
-        raise InputError(f"cannot read {name}: {error}") from None
-    return decode(data, name)
+        raise InputError(f"cannot read {path}: {error}") from None
+
+
+def read_standard_input() -> bytes:
+    return sys.stdin.buffer.read(limits.FILE_BYTES + 1)
 
 
 def encoding_of(data: bytes) -> str:
-    return "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+    """A byte order mark stays in the text, where the scanner passes over it."""
+    return _MARKS.get(data[:2], "utf-8")
 
 
 def decode(data: bytes, name: str) -> Source:
@@ -56,7 +67,7 @@ def decode(data: bytes, name: str) -> Source:
         return Source(name, data.decode(encoding_of(data)))
     except UnicodeDecodeError:
         text = data.decode(encoding_of(data), errors="replace")
-    before = text[: text.index("\ufffd")].split("\n")
+    before = lines_of(text[: text.index("\ufffd")])
     line, column = len(before), len(before[-1]) + 1
     span = Span(Source(name, text), line, column, line, column + 1)
     raise PolicyError([finding(span, "encoding", "this is not UTF-8", "save the file as UTF-8")])

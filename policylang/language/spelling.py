@@ -37,31 +37,35 @@ def gaps(tokens: Sequence[Token]) -> list[str]:
         tight = (
             is_sign
             or before.text in (*OPENERS, ".")
-            or token.text in (*CLOSERS, ",", ":", ".")
+            or token.text in (*CLOSERS, ",", ":")
+            or (token.text == "." and before.type != "NUMBER")
             or (token.text in ("(", "[") and ends_operand(before))
         )
         spaces[at] = "" if tight else " "
     return spaces
 
 
-_lines = lru_cache(maxsize=16)(lines_of)
-
-
 def written(span: Span) -> str:
     """The very text of a span."""
-    lines = _lines(span.source.text)[span.line - 1 : span.end_line]
-    lines[-1] = lines[-1][: span.end_column - 1]
-    return "\n".join(lines)[span.column - 1 :]
+    first, *others = lines_of(span.source.text)[span.line - 1 : span.end_line]
+    if not others:
+        return first[span.column - 1 : span.end_column - 1]
+    return "\n".join([first[span.column - 1 :], *others[:-1], others[-1][: span.end_column - 1]])
+
+
+def without_trailing_commas(tokens: Sequence[Token]) -> list[Token]:
+    kept, following = [], ""
+    for token in reversed(tokens):
+        if token.text != "," or following not in CLOSERS:
+            kept.append(token)
+        if token.type != "COMMENT":
+            following = token.text
+    return kept[::-1]
 
 
 @lru_cache(maxsize=1024)
 def one_line(span: Span) -> str:
     """An expression without its comments, line breaks and trailing commas."""
-    tokens = [token for token in scan(Source("", written(span))) if token.type != "COMMENT"]
-    following = [token.text for token in tokens[1:]] + [""]
-    kept = [
-        token
-        for token, after in zip(tokens, following, strict=False)
-        if token.text != "," or after not in CLOSERS
-    ]
+    tokens = without_trailing_commas(scan(Source("", written(span))))
+    kept = [token for token in tokens if token.type != "COMMENT"]
     return "".join(gap + token.text for gap, token in zip(gaps(kept), kept, strict=True))

@@ -9,7 +9,7 @@ from policylang.language import syntax
 from policylang.language.checker import Checker
 from policylang.language.findings import Mistake, brief, listed, mistake, unknown
 from policylang.language.inheritance import Key, Table
-from policylang.language.rules import KINDS, Plugins, check_rule, name_of
+from policylang.language.rules import KINDS, check_rule, name_of
 from policylang.language.scope import Binding, Scope
 from policylang.language.vocabulary import ROOTS
 
@@ -18,7 +18,6 @@ def check_statements(
     statements: Sequence[syntax.Statement],
     table: Table,
     author: str,
-    plugins: Plugins,
     checker: Checker,
 ) -> set[Key]:
     """Enters the `let`s, rules and drops in the table. Gives the rules that they speak of."""
@@ -35,7 +34,7 @@ def check_statements(
                 table.drop(key, statement.name.span, author)
                 dropped.add(key)
             elif isinstance(statement, syntax.Rule):
-                rule = check_rule(statement, plugins, checker)
+                rule = check_rule(statement, checker)
                 if name := name_of(statement):
                     key = statement.stage, name.text
                     _refuse_twice(key, name.span, declared, statement)
@@ -56,7 +55,7 @@ def _refuse_twice(key: Key, span: Span, declared: dict[Key, Span], rule: syntax.
 
 def _let(let: syntax.Let, checker: Checker) -> None:
     name, names = let.name, checker.scope.names
-    value = let.value and checker.check(let.value)
+    value = checker.check(let.value) if let.value else None
     if name.text in ROOTS:
         message = f"`{name.text}` already has a meaning"
         raise mistake(name.span, "duplicate", message, "choose another name")

@@ -124,5 +124,27 @@ class Test(Syntax):
 Statement = Extends | Let | Rule | Drop | Test
 
 
+def parts_of(written: Syntax) -> tuple[Syntax, ...]:
+    """The expressions, arguments and steps directly inside."""
+    parts: tuple[Syntax | None, ...] = ()
+    if isinstance(written, Compound):
+        parts = written.parts
+    elif isinstance(written, Argument | Let):
+        parts = (written.value,)
+    elif isinstance(written, Call):
+        parts = (written.callee, *written.arguments)
+    elif isinstance(written, Aggregate):
+        parts = (written.callee, written.value, written.loop and written.loop[1], written.where)
+    elif isinstance(written, Rule):
+        parts = (written.body, *(value for _, value in written.clauses))
+    elif isinstance(written, Test):
+        parts = written.steps
+    elif isinstance(written, Supply):
+        parts = written.settings
+    elif isinstance(written, Expect):
+        parts = (written.operand,)
+    return tuple(part for part in parts if part)
+
+
 def joined(first: Span, last: Span) -> Span:
     return Span(first.source, first.line, first.column, last.end_line, last.end_column)

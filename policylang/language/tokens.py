@@ -7,7 +7,7 @@ that the parser can explain it and go on to the next statement.
 from __future__ import annotations
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from policylang.errors import Source, Span
@@ -49,9 +49,11 @@ def _scanner() -> re.Pattern[str]:
     return re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items()))
 
 
-def lines_of(text: str) -> list[str]:
+@lru_cache(maxsize=8)
+def lines_of(text: str) -> tuple[str, ...]:
     """The lines as editors count them."""
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    plain = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return tuple(plain.split("\n"))
 
 
 def scan(source: Source) -> list[Token]:

@@ -1,0 +1,29 @@
+"""Warnings about policies that are well formed but can hardly be meant."""
+
+from __future__ import annotations
+
+from policylang.errors import Diagnostic
+from policylang.language.lints.labels import NodeLabels, label_warnings
+from policylang.language.lints.resources import resource_warnings
+from policylang.language.lints.rules import rule_warnings
+from policylang.language.lints.silencing import silenced
+from policylang.language.resolve import Analysis
+
+
+def diagnose(analysis: Analysis, labels: NodeLabels | None = None) -> list[Diagnostic]:
+    """Every finding in a file, after those of its parents that bear on it.
+
+    Of a parent, those are its errors, and the labels that the cluster's nodes lack.
+    """
+    found = []
+    for parent in analysis.ancestors.values():
+        errors = [each for each in parent.scope.diagnostics if each.severity == "error"]
+        lacking = label_warnings(parent, labels) if labels and not parent.scope.trusted else ()
+        warnings = [each for each in lacking if each.code.startswith("unknown-")]
+        found += errors + [each for each in silenced(parent, warnings) if each in warnings]
+    own = list(analysis.scope.diagnostics)
+    if not analysis.scope.is_hopeless:
+        own += [*rule_warnings(analysis), *label_warnings(analysis, labels)]
+        own += resource_warnings(analysis)
+    kept = silenced(analysis, list(dict.fromkeys(own)))
+    return found + sorted(kept, key=lambda each: (each.span.line, each.span.column))

@@ -1,0 +1,42 @@
+"""Literals that name labels or resources, wherever a file writes them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+
+from policylang.errors import Diagnostic, Span
+from policylang.language import syntax
+from policylang.language.findings import finding
+from policylang.language.parser import Parsed
+from policylang.language.spelling import literal, written
+
+
+def arguments_in(
+    parsed: Parsed, owners: Collection[str]
+) -> Iterator[tuple[str, syntax.Expression]]:
+    """The arguments of these plugins, and with `test` among them the settings of tests."""
+    for statement in parsed.statements:
+        arguments: Collection[syntax.Argument] = ()
+        match statement:
+            case syntax.Rule(body=syntax.Call(callee=syntax.Name(text=name)) as call):
+                arguments = call.arguments if name in owners else ()
+            case syntax.Test(steps=steps) if "test" in owners:
+                supplies = [step for step in steps if isinstance(step, syntax.Supply)]
+                arguments = [setting for step in supplies for setting in step.settings]
+        yield from ((each.name.text, each.value) for each in arguments if each.name)
+
+
+def texts_in(value: syntax.Expression) -> Iterator[tuple[str, Span]]:
+    """The text itself, the texts of a list, or the keys of a map."""
+    parts: tuple[syntax.Expression, ...] = (value,)
+    if isinstance(value, syntax.Compound) and value.form in ("list", "map"):
+        parts = value.parts[:: 2 if value.form == "map" else 1]
+    for part in parts:
+        if isinstance(part, syntax.Literal) and isinstance(part.value, str):
+            yield part.value, part.span
+
+
+def suggestion(span: Span, code: str, message: str, advice: str, meant: str) -> Diagnostic:
+    """A warning whose fix is other text, unless a `let` or a field stands in the text's place."""
+    is_text = written(span).endswith('"')
+    return finding(span, code, message, advice, literal(meant) if is_text else None)

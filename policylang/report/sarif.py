@@ -1,0 +1,69 @@
+"""Findings as SARIF 2.1.0, for code scanning."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from urllib.parse import quote
+
+from policylang.errors import Diagnostic
+from policylang.language.findings import ERRORS, WARNINGS
+
+SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+
+
+def to_json(diagnostics: Sequence[Diagnostic]) -> dict[str, object]:
+    codes = sorted({each.code for each in diagnostics})
+    rules = [
+        {
+            "id": code,
+            "shortDescription": {"text": (ERRORS | WARNINGS)[code]},
+            "defaultConfiguration": {"level": "error" if code in ERRORS else "warning"},
+        }
+        for code in codes
+    ]
+    run = {
+        "tool": {
+            "driver": {"name": "policylang", "version": version("policylang"), "rules": rules}
+        },
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(each, codes.index(each.code)) for each in diagnostics],
+    }
+    return {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
+
+
+def _result(diagnostic: Diagnostic, rule_index: int) -> dict[str, object]:
+    span = diagnostic.span
+    artifact = {"uri": _uri(Path(span.source.name))}
+    region = {
+        "startLine": span.line,
+        "startColumn": span.column,
+        "endLine": span.end_line,
+        "endColumn": span.end_column,
+    }
+    text = "\nhelp: ".join(filter(None, (diagnostic.message, diagnostic.help)))
+    result: dict[str, object] = {
+        "ruleId": diagnostic.code,
+        "ruleIndex": rule_index,
+        "level": diagnostic.severity,
+        # In SARIF's messages, `[text](target)` is a link.
+        "message": {"text": text.replace("](", "\\](")},
+        "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
+    }
+    if diagnostic.replacement is not None:
+        change = {"deletedRegion": region, "insertedContent": {"text": diagnostic.replacement}}
+        changes = [{"artifactLocation": artifact, "replacements": [change]}]
+        result["fixes"] = [{"artifactChanges": changes}]
+    return result
+
+
+def _uri(path: Path) -> str:
+    """Relative to the working folder where it can be, as code scanning wants it."""
+    if path.is_absolute() and not path.is_relative_to(Path.cwd()):
+        return path.as_uri()
+    relative = path.relative_to(Path.cwd()) if path.is_absolute() else path
+    return quote(os.fsencode(relative.as_posix()))
