@@ -111,7 +111,8 @@ def test_a_faulty_plugin_is_named(stage, answer, complaint):
         def filter(self, pod, state, nodes):
             return answer()
 
-        score = filter
+        def score(self, pod, state, feasible):
+            return answer()
 
     with pytest.raises(policylang.PluginError, match=f"plugin Faulty .* default/web.*{complaint}"):
         explain(f"{stage} Faulty", Faulty)
