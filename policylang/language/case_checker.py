@@ -140,7 +140,7 @@ def _wanted(name: str, value: object, type_: Type) -> str | None:
     if name == "age" and read_duration(str(value)) is None:
         return 'a duration, such as `"15m"`'
     if name == "taints" and not all(map(_TAINT.fullmatch, cast("list[str]", value))):
-        return f"each as `key=value:Effect`, with {listed(vocabulary.TAINT_EFFECTS, 'or')}"
+        return f"the form `key=value:Effect`, with {listed(vocabulary.TAINT_EFFECTS, 'or')}"
     if name in ("priority", "replicas") and not (isinstance(value, int) and abs(value) < 2**31):
         return "a whole number of 32 bits"
     amounts = value.values() if isinstance(value, dict) else [value]

@@ -159,6 +159,7 @@ class Checker:
     def _call(self, call: syntax.Call) -> Expression:
         callee, values = call.callee, [argument.value for argument in call.arguments]
         if isinstance(callee, syntax.Name) and callee.text == "count" and len(values) == 1:
+            functions.refuse_names(call)
             return self._aggregate(syntax.Aggregate(call.span, callee, values[0], None, None))
         if isinstance(callee, syntax.Name) and self._is_plugin(callee.text):
             raise self._unknown_name(callee)

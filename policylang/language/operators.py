@@ -59,6 +59,8 @@ def _advice(found: Expression, wanted: Type) -> str | None:
         return f"use an aggregate, such as `count(p in {text})`"
     if found.type == RESOURCES:
         return f"pick one resource, such as `{text}.cpu`"
+    if (found.type, wanted) == (DURATION, NUMBER):
+        return 'divide it by a duration, such as `duration("1h")`, or rank it with `highest`'
     if (found.type, wanted) == (CONDITION, NUMBER):
         return f"write `(if {text} then 1 else 0)`"
     if wanted == CONDITION and found.type in (TEXT, NUMBER):

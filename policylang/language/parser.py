@@ -12,10 +12,8 @@ from policylang.errors import Diagnostic, Source, Span
 from policylang.language import limits, syntax
 from policylang.language.findings import Mistake, finding
 from policylang.language.grammar import parser
-from policylang.language.syntax_errors import explain
-from policylang.language.tokens import RESERVED, Token, scan
-
-_STARTERS = ("extends", "let", "require", "prefer", "drop")
+from policylang.language.syntax_errors import STATEMENTS, explain
+from policylang.language.tokens import RESERVED, Token, fixed_terminals, scan
 
 
 @frozen
@@ -35,14 +33,17 @@ def parse(source: Source) -> Parsed:
     tokens = scan(source)
     statements: list[syntax.Statement] = []
     errors: list[Diagnostic] = []
-    for piece in _pieces([token for token in tokens if token.type != "COMMENT"]):
+    pending = list(_pieces([token for token in tokens if token.type != "COMMENT"]))[::-1]
+    while pending and len(errors) <= limits.ERRORS:
+        piece = pending.pop()
         try:
             statements += _statement(piece)
         except Mistake as error:
             errors += error.diagnostics
-            statements += _declared(piece)
-        if len(errors) > limits.ERRORS:
-            break
+            if mended := _respelt(piece, error.diagnostics[0]):
+                pending += reversed(mended)
+            else:
+                statements += _declared(piece)
     return Parsed(source, tuple(statements), tokens, tuple(errors))
 
 
@@ -50,7 +51,7 @@ def _pieces(tokens: list[Token]) -> Iterator[list[Token]]:
     """The tokens, cut before each word that can only start a statement."""
     start = 0
     for at, token in enumerate(tokens):
-        if at and (token.text in _STARTERS or token.text == "test") and _starts(tokens, at):
+        if at and token.text in STATEMENTS and _starts(tokens, at):
             yield tokens[start:at]
             start = at
     if tokens:
@@ -82,6 +83,16 @@ def _statement(tokens: list[Token]) -> list[syntax.Statement]:
         raise explain([*tokens, last], at) from None
 
 
+def _respelt(tokens: list[Token], error: Diagnostic) -> list[list[Token]]:
+    """The statements that there would be, had a misspelt first word been right."""
+    meant = error.replacement
+    if meant not in STATEMENTS:
+        return []
+    at = [token.span for token in tokens].index(error.span)
+    rest = [Token(fixed_terminals()[meant], meant, error.span), *tokens[at + 1 :]]
+    return [tokens[:at], rest] if at else [rest]
+
+
 def _declared(tokens: list[Token]) -> Iterator[syntax.Statement]:
     """What a broken statement declares, so that its uses are not reported as well."""
     keyword, span = tokens[0].text, tokens[0].span
@@ -89,7 +100,8 @@ def _declared(tokens: list[Token]) -> Iterator[syntax.Statement]:
         yield syntax.Extends(span, None)
     elif len(tokens) > 1 and tokens[1].text.isidentifier() and tokens[1].text not in RESERVED:
         name = syntax.Name(tokens[1].span, tokens[1].text)
+        is_labelled = any(token.text == ":" for token in tokens[2:3])
         if keyword == "let":
             yield syntax.Let(span, name, None)
-        elif keyword in ("require", "prefer"):
+        elif keyword in ("require", "prefer") and (is_labelled or name.text[0].isupper()):
             yield syntax.Rule(span, keyword, name, None, None, ())

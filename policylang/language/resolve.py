@@ -18,7 +18,14 @@ from policylang.language.parser import Parsed, parse
 from policylang.language.rules import KINDS
 from policylang.language.scope import Scope
 from policylang.language.signatures import Plugins
-from policylang.language.sources import read, shipped_folder, shipped_names, shipped_path
+from policylang.language.sources import (
+    SUFFIX,
+    is_shipped,
+    place_of,
+    read,
+    shipped_names,
+    shipped_path,
+)
 from policylang.language.statements import check_statements
 
 
@@ -103,7 +110,7 @@ class Resolver:
         parsed = parse(source)
         table = Table()
         scope = Scope(table.lets, plugins=self._plugins, diagnostics=[*parsed.errors])
-        scope.trusted = bool(self._open) and _is_shipped(identity)
+        scope.trusted = bool(self._open) and is_shipped(identity)
         self._open[identity] = source.name
         try:
             parents = self._parents(parsed, folder, scope)
@@ -133,7 +140,7 @@ class Resolver:
             table.of_stage("prefer"),
             {name: Let(name, let.value, let.span) for name, let in table.lets.items() if let.value},
             tuple(check_tests(tests, table, folder, checker)),
-            tuple(path for path in (*ancestors, identity) if path and not _is_shipped(path)),
+            tuple(path for path in (*ancestors, identity) if path and not is_shipped(path)),
         )
         _put_in_order(scope.diagnostics)
         generations = max((parent.generations + 1 for _, parent in parents.values()), default=0)
@@ -191,10 +198,6 @@ def _identity(path: Path) -> str:
         raise InputError(f"cannot read {path}: {error}") from None
 
 
-def _is_shipped(path: str) -> bool:
-    return path.rpartition(os.sep)[0] == str(shipped_folder())
-
-
 def _locate(written: syntax.Name | syntax.Literal, folder: Path) -> Path:
     span = written.span
     if isinstance(written, syntax.Name):
@@ -205,14 +208,15 @@ def _locate(written: syntax.Name | syntax.Literal, folder: Path) -> Path:
         raise unknown(span, "unknown-policy", message, written.text, shipped_names(), otherwise)
     name = str(written.value)
     path = folder / name
-    # Only regular files: a policy from a stranger must not make us wait on a pipe or a device.
-    if os.path.isfile(path):  # noqa: PTH113
+    # A policy from a stranger must not make us wait on a pipe, or quote just any file in errors.
+    if name.endswith(SUFFIX) and os.path.isfile(path):  # noqa: PTH113
         plain = Path(os.path.normpath(path))
         return plain if _identity(plain) == _identity(path) else path
-    message = f"there is no file `{brief(str(path))}`"
+    message = f"there is no policy file `{brief(str(path))}`"
     if shipped_path(name):
         raise mistake(span, "unknown-policy", message, f"write `{name}` without quotes", name)
-    raise mistake(span, "unknown-policy", message, "paths start from this policy's folder")
+    advice = f"a path starts from this policy's folder, and ends in `{SUFFIX}`"
+    raise mistake(span, "unknown-policy", message, advice)
 
 
 def _too_many(span: Span) -> Mistake:
@@ -234,7 +238,8 @@ def _size(table: Table) -> int:
 
 def _conflict(key: Key, span: Span, first: Span, second: Span) -> Diagnostic:
     kind, name = key
-    message = f"the parents differ on the {KINDS.get(kind, '`let`')} `{name}`: {first} and {second}"
+    places = f"{place_of(first)} and {place_of(second)}"
+    message = f"the parents differ on the {KINDS.get(kind, '`let`')} `{name}`: {places}"
     advice = "rename one" if kind == "let" else "declare it or drop it here to settle the matter"
     return finding(span, "extends-conflict", message, advice)
 

@@ -33,6 +33,16 @@ def shipped_path(name: str) -> Path | None:
     return path if name.isidentifier() and os.path.isfile(path) else None  # noqa: PTH113
 
 
+def is_shipped(path: str) -> bool:
+    return path.rpartition(os.sep)[0] == str(shipped_folder())
+
+
+def place_of(span: Span) -> str:
+    """For a message. Where a shipped policy is installed is of no interest."""
+    name = span.source.name
+    return f"shipped policy {Path(name).stem}" if is_shipped(name) else str(span)
+
+
 def read(path: Path, name: str | None = None) -> Source:
     """Raises InputError if the file cannot be read, and PolicyError if it is no text."""
     return decode(read_bytes(path), name or str(path))

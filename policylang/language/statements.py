@@ -11,6 +11,7 @@ from policylang.language.findings import Mistake, brief, listed, mistake, unknow
 from policylang.language.inheritance import Key, Table
 from policylang.language.rules import KINDS, check_rule, name_of
 from policylang.language.scope import Binding, Scope
+from policylang.language.sources import place_of
 from policylang.language.vocabulary import ROOTS
 
 
@@ -60,7 +61,7 @@ def _let(let: syntax.Let, checker: Checker) -> None:
         message = f"`{name.text}` already has a meaning"
         raise mistake(name.span, "duplicate", message, "choose another name")
     if earlier := names.get(name.text):
-        message = f"`{name.text}` is already defined at {earlier.span}"
+        message = f"`{name.text}` is already defined ({place_of(earlier.span)})"
         advice = "a `let` cannot be declared again: choose another name"
         raise mistake(name.span, "duplicate", message, advice)
     names[name.text] = Binding(value, name.span)
@@ -77,7 +78,8 @@ def find_rule(stage: str, name: syntax.Name, table: Table, scope: Scope) -> str:
     message = f"there is no {KINDS[stage]} `{brief(name.text)}`"
     other = "prefer" if stage == "require" else "require"
     if entry:
-        raise mistake(name.span, "unknown-rule", message, f"it is dropped at {entry.span}")
+        advice = f"it is dropped ({place_of(entry.span)})"
+        raise mistake(name.span, "unknown-rule", message, advice)
     if name.text in table.names(other):
         raise mistake(name.span, "unknown-rule", message, f"it is a {KINDS[other]}")
     known = list(table.names(stage))

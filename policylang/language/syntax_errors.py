@@ -15,7 +15,7 @@ from policylang.language.spelling import literal, written
 from policylang.language.syntax import joined
 from policylang.language.tokens import CLOSERS, OPENERS, RESERVED, Token, fixed_terminals
 
-_STATEMENTS = ("extends", "let", "require", "prefer", "drop", "test")
+STATEMENTS = ("extends", "let", "require", "prefer", "drop", "test")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "=")
 _OPERATORS = (*_COMPARISONS, "+", "-", "*", "/", "%", "??", "in", "not", "and", "or", ".", "[", "(")
 _QUOTES = "'`\u201c\u201d\u201e\u2018\u2019\u00ab\u00bb"
@@ -85,8 +85,8 @@ def _wanted(accepted: set[str]) -> str:
         if "," in accepted:
             rest -= {"where", ":"}
     starts_statement = "require" in rest and "let" in rest
-    if starts_statement and len(rest) > len(_STATEMENTS):
-        rest -= set(_STATEMENTS)
+    if starts_statement and len(rest) > len(STATEMENTS):
+        rest -= set(STATEMENTS)
     kinds = {"TEXT": "text in double quotes", "NUMBER": "a number"}
     phrases += [kinds.get(word, f"`{word}`") for word in sorted(rest - {"NAME"})]
     if starts_statement and "let" not in rest:
@@ -98,7 +98,7 @@ def _common_slip(tokens: Sequence[Token], at: int, accepted: set[str]) -> Mistak
     token, before = tokens[at], tokens[at - 1] if at else tokens[-1]
     after = tokens[min(at + 1, len(tokens) - 1)]
     span, message = token.span, f"unexpected `{brief(token.text)}`"
-    if "/" in (token.text, before.text) and written(span).startswith("/") and after.text in "/*":
+    if {before.text + token.text, token.text + after.text} & {"//", "/*"}:
         return mistake(span, "syntax", message, "a comment starts with `#`")
     if at == 2 and tokens[0].text == "extends" and token.text in (".", "/", "-"):
         return mistake(span, "syntax", message, 'a path goes in quotes: `extends "base.policy"`')

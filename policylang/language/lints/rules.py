@@ -14,6 +14,7 @@ from policylang.language.expressions import Constant, Expression, Field, walk
 from policylang.language.findings import finding, series
 from policylang.language.lints.logic import MOST_FACTS, Fact, by_term, contradict, facts_of, never
 from policylang.language.resolve import Analysis
+from policylang.language.sources import place_of
 from policylang.language.types import CONDITION
 
 
@@ -57,7 +58,7 @@ def rule_warnings(analysis: Analysis) -> Iterator[Diagnostic]:
 
 
 def _named(rules: list[Rule]) -> str:
-    return series((f"`{rule.name}` ({rule.span})" for rule in rules), "and")
+    return series((f"`{rule.name}` ({place_of(rule.span)})" for rule in rules), "and")
 
 
 def _blamed(analysis: Analysis, rules: list[Rule]) -> Span | None:
