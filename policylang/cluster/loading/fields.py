@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import cache, partial
+from types import GenericAlias
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 import attrs
@@ -261,6 +262,11 @@ def structure(value: Any, cls: type[T], path: str = "") -> T:
         raise InputError(printable(str(error))) from None
 
 
+@cache
+def _tuple_of(cls: Any) -> Any:
+    return GenericAlias(tuple, (cls, ...))
+
+
 class Fields:
     """A map in an object. Its fields are read by dotted paths; a null one is as good as unset."""
 
@@ -271,8 +277,10 @@ class Fields:
         self.path = path
 
     def raw(self, path: str) -> Any:
+        if "." not in path:
+            return self.data.get(path)
         parent, _, key = path.rpartition(".")
-        return (self.at(parent) if parent else self).data.get(key)
+        return self.at(parent).data.get(key)
 
     def at(self, path: str) -> Fields:
         return Fields(self.raw(path), joined(self.path, path))
@@ -305,7 +313,7 @@ class Fields:
         return self.get(path, choices) if self.text(path) else None
 
     def many(self, path: str, cls: type[T]) -> tuple[T, ...]:
-        return self.get(path, tuple[cls, ...]) or ()  # type: ignore[valid-type]
+        return self.get(path, _tuple_of(cls)) or ()
 
     def labels(self, path: str) -> Mapping[str, str]:
         return self.get(path, dict[str, str]) or {}

@@ -85,15 +85,18 @@ class Finder:
             self._stray(place, "expected a Kubernetes object in JSON or YAML, found plain text")
 
     def _list(self, items: Any, place: str, kind: str, version: str, depth: int) -> Iterator[Found]:
+        item_kind = kind.removesuffix("List")
+        if _is_known(item_kind, version):
+            self.listed_kinds.add(item_kind)
+        elif item_kind and item_kind not in _NOT_OBJECTS:
+            return
         if not isinstance(items, list | None):
             raise refusal(place, "items: expected a list")
         if version and not kind and self.content.origin != "object":
             # kubectl writes `kind: List` after the items, so this is how a cut shows in YAML.
             raise refusal(place, "the list has no `kind`; is the file cut short?")
-        kind = kind.removesuffix("List")
-        if _is_known(kind, version):
-            self.listed_kinds.add(kind)
-        yield from self._items(items or [], f"{place}: items", kind, version if kind else "", depth)
+        item_version = version if item_kind else ""
+        yield from self._items(items or [], f"{place}: items", item_kind, item_version, depth)
 
     def _items(
         self, items: list[msgspec.Raw], place: str, kind: str, version: str, depth: int

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
+from typing import Annotated
 
+import msgspec
 from attrs import frozen
 
 from policylang.cluster.loading import storage
-from policylang.cluster.loading.fields import Fields
+from policylang.cluster.loading.fields import FieldError, Fields
 from policylang.cluster.loading.specs import PREEMPTION_POLICIES
 from policylang.cluster.node import Address, Node
 from policylang.cluster.objects import (
@@ -38,17 +40,26 @@ def node(fields: Fields, name: str, original: bytes) -> Node:
         addresses=tuple(
             Address(each.text("type"), each.text("address")) for each in status.each("addresses")
         ),
-        images={
-            image: size
-            for each in status.each("images")
-            for size in [each.get("sizeBytes", int) or 0]
-            for image in each.many("names", str)
-        },
+        images=_images(status),
         kubelet_version=status.text("nodeInfo.kubeletVersion"),
         kernel_version=status.text("nodeInfo.kernelVersion"),
         created=metadata.get("creationTimestamp", datetime),
         original=original,
     )
+
+
+class _Image(msgspec.Struct, rename="camel"):
+    names: list[str] | None = None
+    size_bytes: Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | None = None
+
+
+def _images(status: Fields) -> dict[str, int]:
+    """By msgspec, since every node lists fifty."""
+    try:
+        images: list[_Image] | None = msgspec.convert(status.raw("images"), list[_Image] | None)
+    except msgspec.ValidationError as error:
+        raise FieldError.of(error).under("status.images") from None
+    return {name: each.size_bytes or 0 for each in images or () for name in each.names or ()}
 
 
 def _namespace(fields: Fields, name: str, _: str) -> Namespace:

@@ -122,6 +122,10 @@ def warnings(
             if key in pod.annotations:
                 text = f"the annotation `{key}` is ignored, as it is by today's clusters"
                 yield notice("old-annotation", subject, text)
+        for container in pod.spec.init_containers:
+            if container.restart_policy not in ("", "Always", "OnFailure", "Never"):
+                text = "only `restartPolicy` `Always`, spelt so, makes an init container a sidecar"
+                yield notice("unknown-value", f"{subject}: container {container.name}", text)
         if pod.spec.affinity.from_annotation:
             _, written = annotated_affinity(pod.annotations[AFFINITY_ANNOTATION])
             unknown += spelling.unknown_fields(written, spelling.AFFINITY, "affinity annotation")

@@ -90,9 +90,6 @@ def _containers(spec: PodSpec, path: str) -> None:
         names.add(container.name)
         _require(bool(container.image), f"{place}.image", f"this field is required; {PATCH_HINT}")
         refuse_template(container.image, f"{place}.image")
-        if container.restart_policy:
-            choices = ("Always", "OnFailure", "Never")
-            check_choice(container.restart_policy, choices, f"{place}.restartPolicy")
         _resources(container.resources, f"{place}.resources")
         _ports(container, place, host_network=spec.host_network)
     taken: set[tuple[str, str, int]] = set()
