@@ -1,0 +1,1 @@
+"""Expressions, compiled into operations on all nodes at once."""

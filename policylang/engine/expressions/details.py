@@ -1,0 +1,165 @@
+"""Says which values made a condition fail on a node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from policylang.cluster.resources import MEMORY, STORAGE, describe
+from policylang.engine.expressions.frame import Frame, Program
+from policylang.engine.expressions.programs import compile_expression
+from policylang.engine.expressions.values import Value, at_row, is_absent, rounded
+from policylang.language.expressions import Aggregate, Constant, Expression, Operation, walk
+from policylang.language.spelling import literal
+from policylang.language.types import CONDITION, DURATION, NUMBER, VERSION, Type
+
+_OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_TEXT_TESTS = {"starts_with": "start with", "ends_with": "end with", "matches": "match"}
+_TIME_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+_MOST_ITEMS = 8
+
+
+class Wording:
+    """The parts of one rule's condition, compiled and named when they are first needed."""
+
+    def __init__(self, condition: Expression) -> None:
+        self.condition = condition
+        # By `id`: equal parts may be written differently.
+        self._parts: dict[int, tuple[Program, str, bool]] = {}
+
+    def part(self, expression: Expression) -> tuple[Program, str, bool]:
+        """Its program, its short name, and whether it deals in bytes."""
+        if id(expression) not in self._parts:
+            known = compile_expression(expression), _short(expression), _in_bytes(expression)
+            self._parts[id(expression)] = known
+        return self._parts[id(expression)]
+
+
+class Details:
+    """For one pod. Each part is evaluated once, however many nodes are asked about."""
+
+    def __init__(self, wording: Wording, frame: Frame) -> None:
+        self._wording, self._frame = wording, frame
+        self._values: dict[int, Value] = {}
+
+    def __call__(self, node: int) -> str:
+        return "; ".join(dict.fromkeys(self._causes(self._wording.condition, node, wanted=True)))
+
+    def _value(self, expression: Expression, node: int) -> Value:
+        if id(expression) not in self._values:
+            with np.errstate(all="ignore"):
+                self._values[id(expression)] = self._wording.part(expression)[0](self._frame)
+        return at_row(self._values[id(expression)], node)
+
+    def _name(self, expression: Expression) -> str:
+        return self._wording.part(expression)[1]
+
+    def _causes(self, condition: Expression, node: int, *, wanted: bool) -> Iterator[str]:
+        """Why a condition is not as wanted."""
+        match condition:
+            case Operation(operator="not", operands=(operand,)):
+                yield from self._causes(operand, node, wanted=not wanted)
+            case Operation(operator="and" | "or", operands=operands):
+                for operand in operands:
+                    if bool(self._value(operand, node)) != wanted:
+                        yield from self._causes(operand, node, wanted=wanted)
+            case Operation(operator="if", operands=(test, then, otherwise)):
+                taken = then if self._value(test, node) else otherwise
+                if isinstance(taken, Constant):
+                    yield from self._causes(test, node, wanted=taken is otherwise)
+                else:
+                    yield from self._causes(taken, node, wanted=wanted)
+            case Operation(operator=operator, operands=(left, right)) if operator in _OPPOSITE:
+                needed = operator if wanted else _OPPOSITE[operator]
+                yield self._comparison(left, needed, right, node)
+            case Operation(operator="in", operands=(item, collection)):
+                yield self._membership(item, collection, node, wanted=wanted)
+            case Operation(operator=operator, operands=(text, other)) if operator in _TEXT_TESTS:
+                verb = f"{'to' if wanted else 'not to'} {_TEXT_TESTS[operator]}"
+                yield f"{self._stated(text, node)}, needs {verb} {self._given(other, node)}"
+            case _:
+                yield f"{self._stated(condition, node)}, needs {literal(wanted)}"
+
+    def _comparison(self, left: Expression, needed: str, right: Expression, node: int) -> str:
+        if not left.reads:
+            left, right, needed = right, left, _MIRRORED.get(needed, needed)
+        in_bytes = any(self._wording.part(side)[2] for side in (left, right))
+        if in_bytes and left.type == NUMBER:
+            # `7Gi, needs <= 7Gi` would say nothing, so near amounts are given in full.
+            values = [self._value(side, node) for side in (left, right)]
+            short = {_shown(value, NUMBER, node, in_bytes=True) for value in values}
+            in_bytes = len(short) > 1 or values[0] == values[1]
+        stated = self._stated(left, node, in_bytes=in_bytes)
+        return f"{stated}, needs {needed} {self._given(right, node, in_bytes=in_bytes)}"
+
+    def _membership(
+        self, item: Expression, collection: Expression, node: int, *, wanted: bool
+    ) -> str:
+        if collection.type.kind == "map" and self._value(collection, node) is not None:
+            verb = "lacks" if wanted else "has"
+            return f"{self._name(collection)} {verb} {self._given(item, node)}"
+        if not item.reads:
+            verb = "to hold" if wanted else "not to hold"
+            return f"{self._stated(collection, node)}, needs {verb} {self._given(item, node)}"
+        verb = "one of" if wanted else "none of"
+        return f"{self._stated(item, node)}, needs {verb} {self._given(collection, node)}"
+
+    def _stated(self, expression: Expression, node: int, *, in_bytes: bool = False) -> str:
+        value, name = self._value(expression, node), self._name(expression)
+        if is_absent(value):
+            return f"{name} is absent"
+        shown = _shown(value, expression.type, node, in_bytes=in_bytes)
+        return shown if shown == name else f"{name} = {shown}"
+
+    def _given(self, expression: Expression, node: int, *, in_bytes: bool = False) -> str:
+        shown = _shown(self._value(expression, node), expression.type, node, in_bytes=in_bytes)
+        return f"{shown} ({self._name(expression)})" if expression.reads else shown
+
+
+def _short(expression: Expression) -> str:
+    """As written, with the insides of aggregates left out."""
+    text = expression.text
+    for part in walk(expression):
+        if isinstance(part, Aggregate) and "(" in part.text:
+            text = text.replace(part.text, f"{part.function}(…)")
+    return text
+
+
+def _in_bytes(expression: Expression) -> bool:
+    return any(
+        isinstance(part, Constant)
+        and (part.value in (MEMORY, STORAGE) or str(part.value).startswith("hugepages-"))
+        for part in walk(expression)
+    )
+
+
+def _shown(value: Value, type_: Type, node: int, *, in_bytes: bool = False) -> str:
+    if is_absent(value):
+        return "absent"
+    if type_ == VERSION:
+        return ".".join(map(str, (*value, 0)[: max(2, len(value))]))
+    if type_ == DURATION:
+        return _duration(rounded(value))
+    if type_ == NUMBER:
+        is_large = in_bytes and abs(value) >= 2**20
+        return describe(MEMORY, round(value)) if is_large else _decimal(rounded(value))
+    if type_.item is None:
+        return literal(bool(value) if type_ == CONDITION else value)
+    if type_.kind == "map":
+        return "{…}"
+    items = [_shown(at_row(item, node), type_.item, node) for item in value[:_MOST_ITEMS]]
+    return f"[{', '.join(items + ['…'] * (len(value) > _MOST_ITEMS))}]"
+
+
+def _decimal(number: float) -> str:
+    return f"{number + 0:.9f}".rstrip("0").rstrip(".") if abs(number) < 1e18 else f"{number:g}"
+
+
+def _duration(seconds: float) -> str:
+    text, rest = "", abs(seconds)
+    for unit, size in _TIME_UNITS:
+        count, rest = divmod(rest, size)
+        text += f"{_decimal(count)}{unit}" if count else ""
+    return "-" * (seconds < 0) + text + (f"{_decimal(rest)}s" if rest or not text else "")

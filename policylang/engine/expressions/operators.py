@@ -1,0 +1,206 @@
+"""What each operator and function does to values. The meaning of absence is settled here."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial, reduce
+from typing import Any
+
+import numpy as np
+
+from policylang.engine.expressions.values import (
+    Coded,
+    Value,
+    absent,
+    coded,
+    finite,
+    is_absent,
+    is_numeric,
+    rounded,
+    spread,
+    truth,
+    varies,
+)
+from policylang.language.expressions import Operation
+from policylang.language.literals import read_duration, read_number, read_version
+from policylang.language.types import CONDITION, RESOURCES, TEXT, VERSION, Type
+
+Function = Callable[..., Value]
+
+ORDERINGS: Mapping[str, Function] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_CACHED_PATTERNS = 256
+
+
+def negation(condition: Value) -> Value:
+    return truth(condition) ^ True
+
+
+def equality(type_: Type) -> Function:
+    """Numbers must come rounded."""
+    if is_numeric(type_):
+        return lambda left, right: (left == right) | (is_absent(left) & is_absent(right))
+    if type_ == CONDITION:
+        return lambda left, right: truth(left) == truth(right)
+    return _same
+
+
+def _same(left: Value, right: Value) -> Value:
+    if isinstance(right, Coded) and not isinstance(left, Coded):
+        left, right = right, left
+    if not isinstance(left, Coded):
+        return left == right
+    if left.code_of is not None and not isinstance(right, Coded):
+        return left.codes == left.code_of.get(right, -1)
+    return spread(operator.eq, CONDITION, left, right)
+
+
+def extreme(name: str, type_: Type) -> Function:
+    """`min` or `max` of two values."""
+    if type_ == VERSION:
+        return _lifted(min if name == "min" else max, VERSION)
+    pick = np.minimum if name == "min" else np.maximum
+    return lambda left, right: _plain(pick(left, right))
+
+
+def _plain(number: Value) -> Value:
+    return number if isinstance(number, np.ndarray) else float(number)
+
+
+def _lifted(compute: Function, type_: Type) -> Function:
+    """A function of plain values, which is not asked about absent ones. Tests of them fail."""
+    fallback = False if type_ == CONDITION else absent(type_)
+
+    def guarded(*operands: Value) -> Value:
+        result = None if None in operands else compute(*operands)
+        return fallback if result is None else result
+
+    return partial(spread, guarded, type_)
+
+
+def _remainder(left: Value, right: Value) -> Value:
+    """With the divisor's sign. `0.3 % 0.1` leaves a hair under 0.1, which on paper is 0."""
+    rest = _plain(np.mod(left, right))
+    return rest * (rounded(rest) != rounded(right))
+
+
+_ARITHMETIC: Mapping[str, Function] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": np.divide,
+    "%": _remainder,
+    "negate": operator.neg,
+    "abs": abs,
+    "floor": np.floor,
+    "ceil": np.ceil,
+}
+
+
+@lru_cache(_CACHED_PATTERNS)
+def _pattern(text: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(text.encode(errors="replace"), options)
+    except re2.error:
+        return None
+
+
+def _matches(text: str, pattern: str) -> bool:
+    compiled = _pattern(pattern)
+    return compiled is not None and compiled.search(text.encode(errors="replace")) is not None
+
+
+_OF_TEXT: Mapping[str, Function] = {
+    "number": read_number,
+    "version": read_version,
+    "duration": read_duration,
+    "starts_with": str.startswith,
+    "ends_with": str.endswith,
+    "matches": _matches,
+}
+
+
+def _index(collection: Type, result: Type) -> Function:
+    missing = absent(result)
+    unset = 0.0 if collection == RESOURCES else missing
+
+    def by_key(entries: Mapping[str, Value] | None, key: str | None) -> Value:
+        return missing if entries is None or key is None else entries.get(key, unset)
+
+    def by_position(items: tuple[Value, ...] | None, position: float) -> Value:
+        position = rounded(position)
+        if items is None or not position.is_integer() or not 0 <= position < len(items):
+            return missing
+        return items[int(position)]
+
+    return partial(spread, by_position if collection.kind == "list" else by_key, result)
+
+
+def _membership(item_type: Type, collection: Type) -> Function:
+    if collection.kind == "map":
+        return _lifted(lambda key, entries: key in entries, CONDITION)
+    equal = equality(item_type)
+    prepared = rounded if is_numeric(item_type) else lambda value: value
+
+    def among(item: Value, items: tuple[Value, ...] | None) -> Value:
+        if items is None:
+            return False
+        if item_type == TEXT and not any(map(varies, items)):
+            return spread(frozenset(items).__contains__, CONDITION, item)
+        item = prepared(item)
+        return reduce(operator.or_, (equal(item, prepared(each)) for each in items), False)
+
+    def contains(item: Value, items: Value) -> Value:
+        if varies(items):
+            return spread(among, CONDITION, item, coded(items))
+        return among(item, items)
+
+    return contains
+
+
+def _comparison(name: str, type_: Type) -> Function:
+    if name in ORDERINGS:
+        return ORDERINGS[name] if is_numeric(type_) else _lifted(ORDERINGS[name], CONDITION)
+    equal = equality(type_)
+    return equal if name == "==" else lambda left, right: negation(equal(left, right))
+
+
+def rounds_operands(operation: Operation) -> bool:
+    """Whether `function_of` counts on rounded operands, which the caller may be able to cache."""
+    rounding = operation.operator in ("==", "!=", "floor", "ceil", *ORDERINGS)
+    return rounding and is_numeric(operation.operands[0].type)
+
+
+def function_of(operation: Operation) -> Function:
+    """For any operation that needs all of its operands, which is not `and`, `or`, `if` or `??`."""
+    name, type_ = operation.operator, operation.type
+    types = [operand.type for operand in operation.operands]
+    if name in _ARITHMETIC:
+        calculate = _ARITHMETIC[name]
+        return lambda *operands: finite(calculate(*operands))
+    if name in _OF_TEXT:
+        return _lifted(_OF_TEXT[name], type_)
+    match name:
+        case "not":
+            return negation
+        case "min" | "max":
+            pick = extreme(name, type_)
+            return lambda *operands: reduce(pick, operands)
+        case "list":
+            return lambda *items: items
+        case "map":
+            return lambda *parts: dict(zip(parts[::2], parts[1::2], strict=True))
+        case "index":
+            return _index(types[0], type_)
+        case "in":
+            return _membership(*types)
+    return _comparison(name, types[0])
