@@ -1,4 +1,4 @@
-"""What the API server's admission plugins do to a new pod or claim."""
+"""What the API server's admission plugins do to a new pod."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from attrs import evolve
 
 from policylang.cluster.catalog import Catalog
 from policylang.cluster.defaults import label_keys, with_defaults, with_label_keys
+from policylang.cluster.defaults import with_default_class as with_default_class
 from policylang.cluster.gaps import missing_kind
-from policylang.cluster.objects import Claim, LimitRange, PriorityClass, RuntimeClass, StorageClass
+from policylang.cluster.objects import LimitRange, PriorityClass, RuntimeClass
 from policylang.cluster.pod import Pod, PodSpec, Toleration
 from policylang.cluster.resources import Container, Requirements, amounts, describe
 from policylang.errors import InputError, Notice, nearest, printable
@@ -42,15 +43,6 @@ def with_priority(spec: PodSpec, found: PriorityClass) -> PodSpec:
     )
 
 
-def with_default_class(claim: Claim, catalog: Catalog) -> Claim:
-    """Give a claim that names no StorageClass the default one: the newest, of several."""
-    defaults = [each for each in catalog.all(StorageClass) if each.is_default]
-    if claim.storage_class_name is not None or not defaults:
-        return claim
-    newest = max(defaults, key=lambda each: each.created.timestamp() if each.created else 1e18)
-    return evolve(claim, storage_class_name=newest.name)
-
-
 class Admission:
     """Admits pods to one cluster. Pods that share a spec beforehand share one afterwards."""
 
@@ -74,9 +66,6 @@ class Admission:
                 self._merged[variant] = with_label_keys(spec, pod.labels)
             spec = self._merged[variant]
         return evolve(pod, spec=spec)
-
-    def claim(self, claim: Claim) -> Claim:
-        return with_default_class(claim, self._catalog)
 
     def _limit_ranges(self, pod: Pod, spec: PodSpec) -> PodSpec:
         for limits in self._catalog.all(LimitRange, pod.namespace):

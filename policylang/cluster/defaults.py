@@ -1,9 +1,11 @@
-"""What the API server fills in on every pod, whatever else the cluster holds."""
+"""What Kubernetes fills in on a pod or a claim that leaves it out."""
 
 from __future__ import annotations
 
 from attrs import evolve
 
+from policylang.cluster.catalog import Catalog
+from policylang.cluster.objects import Claim, StorageClass
 from policylang.cluster.pod import PodAffinityRules, PodSpec, PodTerm
 from policylang.cluster.resources import CPU, MEMORY, Container, Requirements, peak
 from policylang.cluster.selectors import Labels, Operator, Requirement, Selector
@@ -91,6 +93,15 @@ def with_label_keys(spec: PodSpec, labels: Labels) -> PodSpec:
             for each in spec.topology_spread_constraints
         ),
     )
+
+
+def with_default_class(claim: Claim, catalog: Catalog) -> Claim:
+    """Give a claim that names no StorageClass the default one: the newest, of several."""
+    defaults = [each for each in catalog.all(StorageClass) if each.is_default]
+    if claim.storage_class_name is not None or not defaults:
+        return claim
+    newest = max(defaults, key=lambda each: each.created.timestamp() if each.created else 1e18)
+    return evolve(claim, storage_class_name=newest.name)
 
 
 def with_ephemeral_claims(template: PodSpec, pod_name: str, namespace: str) -> PodSpec:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from policylang.cluster.catalog import Catalog
+from policylang.cluster.defaults import with_default_class
 from policylang.cluster.objects import Claim, CsiDriver, StorageClass, Volume
 from policylang.cluster.pod import Pod
 from policylang.cluster.queries import carried_terms
@@ -66,7 +67,7 @@ def gaps(pod: Pod, catalog: Catalog) -> list[Notice]:
         consequence = "its `namespaceSelector` sees no labels but the namespaces' names"
         found.append(missing_kind(f"pod {pod.key}", "Namespace", consequence))
     for name in pod.spec.claims:
-        found += _storage(f"pod {pod.key}", catalog.get(Claim, name, pod.namespace), catalog)
+        found += _storage(f"pod {pod.key}", _claim(pod, name, catalog), catalog)
     return found
 
 
@@ -103,6 +104,14 @@ def _reads_namespace_labels(pod: Pod) -> bool:
         if carried.term.namespace_selector
         for requirement in carried.term.namespace_selector.requirements
     )
+
+
+def _claim(pod: Pod, name: str, catalog: Catalog) -> Claim | None:
+    """The claim of that name, or else the one that a controller would create."""
+    created = (
+        with_default_class(each, catalog) for each in pod.spec.claim_templates if each.name == name
+    )
+    return catalog.get(Claim, name, pod.namespace) or next(created, None)
 
 
 def _storage(subject: str, claim: Claim | None, catalog: Catalog) -> Iterator[Notice]:

@@ -7,6 +7,7 @@ from policylang.errors import Notice
 from tests.cluster.samples import named, pod, with_pod_term, with_spec
 
 MOUNTING = with_spec("volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]")
+EPHEMERAL = with_spec("volumes: [{name: a, ephemeral: {volumeClaimTemplate: {}}}]")
 BY_TEAM = with_pod_term("topologyKey: a, namespaceSelector: {matchLabels: {team: a}}")
 STORED = pod()
 STORED["metadata"]["creationTimestamp"] = "2025-01-01T00:00:00Z"
@@ -36,6 +37,7 @@ def messages(*items):
         ([MOUNTING], "`kubectl get pvc -A -o json`"),
         ([MOUNTING, claim(volumeName="v")], "`kubectl get pv -o json`"),
         ([MOUNTING, claim()], "`kubectl get storageclasses -o json`"),
+        ([EPHEMERAL], "`kubectl get storageclasses -o json`"),
         ([BY_TEAM], "`kubectl get namespaces -o json`"),
         ([STORED], "`kubectl get services -A -o json`"),
     ],
@@ -52,6 +54,7 @@ def test_gaps(items, expected):
         [MOUNTING, none_of("PersistentVolumeClaim")],
         [MOUNTING, claim(volumeName="v"), none_of("PersistentVolume")],
         [MOUNTING, claim(), none_of("StorageClass")],
+        [EPHEMERAL, none_of("StorageClass")],
         [BY_TEAM, none_of("Namespace")],
         [with_pod_term("topologyKey: a, namespaceSelector: {}")],
         [STORED, none_of("Service")],

@@ -262,11 +262,6 @@ def structure(value: Any, cls: type[T], path: str = "") -> T:
         raise InputError(printable(str(error))) from None
 
 
-@cache
-def _tuple_of(cls: Any) -> Any:
-    return GenericAlias(tuple, (cls, ...))
-
-
 class Fields:
     """A map in an object. Its fields are read by dotted paths; a null one is as good as unset."""
 
@@ -313,7 +308,8 @@ class Fields:
         return self.get(path, choices) if self.text(path) else None
 
     def many(self, path: str, cls: type[T]) -> tuple[T, ...]:
-        return self.get(path, _tuple_of(cls)) or ()
+        tuple_of_cls: Any = GenericAlias(tuple, (cls, ...))
+        return self.get(path, tuple_of_cls) or ()
 
     def labels(self, path: str) -> Mapping[str, str]:
         return self.get(path, dict[str, str]) or {}

@@ -107,7 +107,7 @@ class _Gatherer:
         pods, objects = tuple(self._pods.values()), tuple(self._objects.values())
         if not self._manifests:
             pods = _with_priorities(pods, Catalog(objects))
-            self._notices += self._dump_gaps()
+            self._notices += self._dump_gaps(pods)
             self._times += [pod.created for pod in pods] + [pod.started for pod in pods]
         return Inventory(
             nodes=tuple(self._nodes.values()),
@@ -194,11 +194,21 @@ class _Gatherer:
             text = f"it has no `status.allocatable`, so {outcome}"
             self._notices.append(notice("no-allocatable", subject, text))
 
-    def _dump_gaps(self) -> Iterator[Notice]:
+    def _dump_gaps(self, pods: tuple[Pod, ...]) -> Iterator[Notice]:
         if self._from_api_server and not self._pods and "Pod" not in self._kinds:
             yield missing_kind("cluster", "Pod", "every node looks empty")
-        for pod in self._pods.values() if self._nodes else ():
-            if pod.node_name and pod.node_name not in self._nodes and not pod.finished:
+        for pod in pods:
+            if pod.spec.priority is None and pod.spec.priority_class_name:
+                text = (
+                    "it has no `priority` and the dump lacks its PriorityClass, so it counts as 0"
+                )
+                yield notice("missing-priority", f"pod {pod.key}", text)
+            if (
+                self._nodes
+                and pod.node_name
+                and pod.node_name not in self._nodes
+                and not pod.finished
+            ):
                 text = "the dump lacks the node, so the pod is left out"
                 yield notice("unknown-node", f"pod {pod.key} on {pod.node_name}", text)
 

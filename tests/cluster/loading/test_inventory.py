@@ -128,6 +128,12 @@ def test_pods_on_unknown_nodes_get_one_warning():
     assert notice.message.startswith("pod default/a on x and 1 more: the dump lacks the node")
 
 
+def test_a_priority_that_cannot_be_told_gets_a_warning():
+    assert [each.code for each in stored(pod(priorityClassName="a")).notices] == [
+        "missing-priority"
+    ]
+
+
 def test_real_nodes_without_any_pods_get_a_warning():
     real = node()
     real["metadata"]["resourceVersion"] = "7"
