@@ -1,0 +1,54 @@
+"""`policylang export`."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import typer
+
+import policylang
+from policylang.cli import options
+from policylang.cli.output import print_file, print_json
+
+
+def command(
+    policy: Annotated[
+        str, typer.Argument(metavar="POLICY", help="A policy file, or a shipped name.")
+    ],
+    extender: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Leave the rules that kube-scheduler lacks to `policylang serve` at this URL.",
+        ),
+    ] = None,
+    ca_file: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="The CA by which kube-scheduler verifies the extender."),
+    ] = None,
+    cert_file: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="The client certificate that kube-scheduler shows it."),
+    ] = None,
+    key_file: Annotated[
+        str | None, typer.Option(metavar="PATH", help="The key of that certificate.")
+    ] = None,
+    output: Annotated[Literal["yaml", "json"], options.OUTPUT] = "yaml",
+) -> None:
+    """Turn a policy into a KubeSchedulerConfiguration.
+
+    The TLS files are not read: they are paths on the machine that runs kube-scheduler.
+    """
+    config = policylang.export_config(
+        policylang.load_policy(policy),
+        extender=extender,
+        ca_file=ca_file,
+        cert_file=cert_file,
+        key_file=key_file,
+    )
+    if output == "json":
+        print_json(config)
+    else:
+        from policylang.report.yaml import render
+
+        print_file(render(config))

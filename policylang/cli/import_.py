@@ -1,0 +1,27 @@
+"""`policylang import`."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+import policylang
+from policylang.cli.output import finish, print_file
+
+
+def command(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="JSON or YAML, or `-`.")],
+    profile: Annotated[
+        str | None,
+        typer.Option("--profile", metavar="NAME", help="The `schedulerName` of the one to take."),
+    ] = None,
+) -> None:
+    """Turn kube-scheduler's configuration into a policy.
+
+    Reads a KubeSchedulerConfiguration or a legacy Policy, also from inside a ConfigMap. Exits 1 if
+    something could not be carried over; the policy then says what, in a comment.
+    """
+    imported = policylang.import_config(file, profile=profile)
+    print_file(imported.text)
+    finish(imported.warnings, findings=bool(imported.warnings))
