@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
 
 import policylang
 from policylang.cli import options
-from policylang.cli.output import finish, print_json
+from policylang.cli.output import finish, print_file, print_json, print_text, progress
+
+if TYPE_CHECKING:
+    from policylang.engine.results import Json
+
+NodeOption = Annotated[
+    list[str] | None,
+    typer.Option("--node", metavar="NAME", help="Show this node in full. Repeatable."),
+]
 
 
 def command(
@@ -15,17 +26,44 @@ def command(
     manifests: options.ManifestOption = None,
     namespace: options.NamespaceOption = "default",
     pods: options.PodOption = None,
+    nodes: NodeOption = None,
     now: options.NowOption = None,
-    output: Annotated[Literal["json"], options.OUTPUT] = "json",
+    output: Annotated[Literal["text", "json", "html"], options.OUTPUT] = "text",
     strict: options.StrictOption = False,
     allow_extenders: options.AllowExtendersOption = False,
 ) -> None:
-    """Show where each pod would go."""
+    """Show where each pod would go, and why not elsewhere.
+
+    Every Pod, and one replica of each controller, is judged on its own against the cluster as it
+    is. Exits 1 if a pod gets no node.
+    """
+    from policylang.engine.occupancy import Occupancy
+    from policylang.report.blocks import AMPLE, BRIEF
+    from policylang.report.views.explain import explanation_report
+
     loaded = policylang.load_policy(policy, allow_extenders=allow_extenders)
     workloads, cluster = options.load_inputs(
         clusters, manifests, namespace=namespace, now=now, keep_originals=allow_extenders
     )
-    result = loaded.explain(workloads, cluster, pods=pods or ())
-    print_json(result.to_json())
-    unfit = any(each.status == "unschedulable" for each in result)
-    finish(result.warnings, findings=unfit, strict=strict)
+    occupancy = Occupancy(cluster)
+    shown = [occupancy.node(name).node.name for name in dict.fromkeys(nodes or ())]
+    with progress("Judging pods") as advance:
+        result = loaded.explain(workloads, cluster, pods=pods or (), progress=advance)
+    if output == "json":
+        print_json(_narrowed(result.to_json(), shown))
+    elif output == "html":
+        from policylang.report.html import NodeMap, render
+
+        report = explanation_report(result, occupancy, AMPLE, shown)
+        node_map = NodeMap("The nodes as they are", occupancy, result)
+        print_file(render(report, f"explain with {loaded.name}", [node_map], result.warnings))
+    else:
+        print_text(explanation_report(result, occupancy, BRIEF, shown))
+    finish(result.warnings, findings=any(each.node is None for each in result), strict=strict)
+
+
+def _narrowed(document: Json, nodes: Collection[str]) -> Json:
+    for decision in document["pods"] if nodes else ():
+        for verdict in ("feasible", "rejected"):
+            decision[verdict] = [each for each in decision[verdict] if each["node"] in nodes]
+    return document

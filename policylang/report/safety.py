@@ -11,12 +11,14 @@ _LINE_COMMAND = re.compile(r"^(\s*):(?=:)")
 _INLINE_COMMAND = re.compile(r"(?<=#)#(?=(?:vso)?\[)", re.IGNORECASE)
 
 
+def without_commands(line: str) -> str:
+    """A line in which a CI runner finds nothing to act on."""
+    return _INLINE_COMMAND.sub(r"\\x23", _LINE_COMMAND.sub(r"\1\\x3a", line))
+
+
 def inert(text: str) -> str:
     """`text` on one line, with nothing that a terminal or a CI runner would act on."""
-    text = printable(text)
-    if "::" in text:
-        text = _LINE_COMMAND.sub(r"\1\\x3a", text)
-    return _INLINE_COMMAND.sub(r"\\x23", text) if "##" in text else text
+    return without_commands(printable(text))
 
 
 def inert_json(encoded: str) -> str:

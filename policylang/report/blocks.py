@@ -1,0 +1,101 @@
+"""What a report says, apart from its format.
+
+The modules of `views` turn results into blocks; `text`, `markdown` and `html` write blocks out.
+All text in a block is raw, and each format escapes it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from attrs import frozen
+
+if TYPE_CHECKING:
+    from policylang.engine.results import FeasibleNode
+
+Tone = Literal["plain", "name", "quote", "strong", "faint", "good", "bad", "warn"]
+"""`name` and `quote` are for text that came from a file."""
+
+
+@frozen
+class Phrase:
+    text: str
+    tone: Tone = "plain"
+
+
+Line: TypeAlias = "str | Phrase | Sequence[Line]"
+
+
+def phrases(line: Line) -> Iterator[Phrase]:
+    if isinstance(line, str):
+        yield Phrase(line)
+    elif isinstance(line, Phrase):
+        yield line
+    else:
+        for part in line:
+            yield from phrases(part)
+
+
+def plain(line: Line) -> str:
+    return "".join(phrase.text for phrase in phrases(line))
+
+
+@frozen
+class Paragraph:
+    lines: Sequence[Line]
+
+
+@frozen
+class Table:
+    header: Sequence[str]
+    """Empty for a table that needs none."""
+    rows: Sequence[Sequence[Line]]
+    numeric: Sequence[int] = ()
+    """The columns that are aligned to the right."""
+
+
+@frozen
+class Scores:
+    """A bar for each priority of some nodes."""
+
+    nodes: Sequence[FeasibleNode]
+    weights: Mapping[str, int]
+
+
+@frozen
+class Edits:
+    """Lines of a policy, each taken out (`-`) or put in (`+`)."""
+
+    lines: Sequence[tuple[Literal["-", "+"], str]]
+
+
+@frozen
+class Section:
+    title: Line
+    blocks: Sequence[Block] = ()
+    compact: bool = False
+    """An item of a list, rather than a part of the report."""
+
+
+Block: TypeAlias = Paragraph | Table | Scores | Edits | Section
+
+
+@frozen
+class Report:
+    answer: Line
+    blocks: Sequence[Block] = ()
+
+
+@frozen
+class Extent:
+    """How much a report shows before it counts the rest."""
+
+    rows: int
+    sections: int
+    ranked_nodes: int
+
+
+BRIEF = Extent(rows=40, sections=12, ranked_nodes=3)
+AMPLE = Extent(rows=1000, sections=100, ranked_nodes=8)
+"""For a page, which can be filtered."""

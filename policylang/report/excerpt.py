@@ -1,0 +1,15 @@
+"""A part of `explain`, for other reports to quote."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from policylang.engine.results import Decision
+from policylang.report.blocks import BRIEF
+from policylang.report.text import Terminal, lines
+from policylang.report.views.explain import decision_section
+
+
+def excerpt(decision: Decision, nodes: Sequence[str] = (), width: int = 76) -> list[str]:
+    """Plain lines about one pod; with `nodes`, about those alone."""
+    return list(lines([decision_section(decision, BRIEF, nodes)], Terminal(width)))

@@ -1,0 +1,153 @@
+"""The page around a report's blocks."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from importlib.resources import files
+
+from policylang.errors import Notice
+from policylang.report.blocks import (
+    Block,
+    Edits,
+    Line,
+    Paragraph,
+    Report,
+    Scores,
+    Section,
+    Table,
+    phrases,
+    plain,
+)
+from policylang.report.html.markup import Content, Markup, escaped, tag
+from policylang.report.html.node_map import NodeMap, draw
+from policylang.report.views.words import TIMES, WARN, counted, faint, quote
+
+_COLOURS = 8
+_NARROWEST_LABELLED_SHARE = 0.045
+
+
+def render(
+    report: Report, subject: str, maps: Sequence[NodeMap], warnings: Sequence[Notice]
+) -> str:
+    """The page's own policy forbids every request, and any script but ours."""
+    style, script = (
+        (files(__package__) / name).read_text("utf-8") for name in ("page.css", "page.js")
+    )
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = f"default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{digest}'"
+    search = Markup(
+        '<input id="filter" type="search" aria-label="Filter" '
+        'placeholder="Filter by pod, node or rule">'
+    )
+    body = tag(
+        "body",
+        tag(
+            "header.top",
+            tag("div", tag("p.faint", f"policylang {subject}"), tag("h1", _inline(report.answer))),
+            tag("div.search", search, tag("small", id="matches", role="status")),
+        ),
+        tag("main", _warnings(warnings), map(draw, maps), _blocks(report.blocks, 2)),
+        tag("script", Markup(script)),
+    )
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{escaped(plain(report.answer))}</title>\n"
+        f"<style>{style}</style></head>\n{body}</html>\n"
+    )
+
+
+def _warnings(warnings: Sequence[Notice]) -> Content:
+    lines = [(quote(each.message), faint(f" ({each.code})")) for each in warnings]
+    section = Section((WARN, counted(len(lines), "warning")), [Paragraph(lines)])
+    return tag("aside", _blocks([section], 2)) if lines else ""
+
+
+def _inline(line: Line) -> Content:
+    return [
+        each.text if each.tone in ("plain", "quote") else tag(f"span.{each.tone}", each.text)
+        for each in phrases(line)
+        if each.text
+    ]
+
+
+def _blocks(blocks: Sequence[Block], level: int) -> Content:
+    return [_block(block, level) for block in blocks]
+
+
+def _block(block: Block, level: int) -> Content:
+    match block:
+        case Paragraph():
+            return tag("div.lines", (tag("p", _inline(line)) for line in block.lines))
+        case Section():
+            title = tag("p" if block.compact else f"h{level}", _inline(block.title))
+            element = "div.item" if block.compact else "section"
+            return tag(element, title, _blocks(block.blocks, level + 1))
+        case Table():
+            head = _table_row("th", block.header, block.numeric) if block.header else ""
+            rows = (_table_row("td", row, block.numeric) for row in block.rows)
+            return tag("div.table", tag("table", tag("thead", head), tag("tbody", rows)))
+        case Scores():
+            return _scores(block)
+        case Edits():
+            lines = (
+                tag("ins" if sign == "+" else "del", f"{sign} {text}") for sign, text in block.lines
+            )
+            return tag("div.edits", lines)
+
+
+def _table_row(cell: str, row: Sequence[Line], numeric: Sequence[int]) -> Markup:
+    cells = (
+        tag(f"{cell}.{'number' * (at in numeric)}", _inline(each)) for at, each in enumerate(row)
+    )
+    return tag("tr", cells)
+
+
+def _scores(scores: Scores) -> Markup:
+    """Stacked bars, whose parts carry their rule's letter so that colour is not needed."""
+    top = max(1, *(node.total for node in scores.nodes))
+    # Those that give every node the same come last, which lines up the ones that decide.
+    rules = sorted(
+        scores.weights, key=lambda rule: len({node.scores[rule] for node in scores.nodes}) == 1
+    )
+    differing = sum(len({node.scores[rule] for node in scores.nodes}) > 1 for rule in rules)
+    classes = [
+        f"c{index % _COLOURS}" if index < differing or len(scores.nodes) == 1 else "same"
+        for index in range(len(rules))
+    ]
+
+    def part(index: int, points: int) -> Markup:
+        roomy = points / top >= _NARROWEST_LABELLED_SHARE
+        return tag(
+            f"span.{classes[index]}",
+            tag("b", _letter(index)),
+            f" {points:,}" * roomy,
+            title=f"{rules[index]}: {points:,}",
+            style=f"width:{100 * points / top:.2f}%",
+        )
+
+    rows = (
+        (
+            tag("span.name", node.node),
+            tag(
+                "div.stack",
+                (part(at, node.scores[rule]) for at, rule in enumerate(rules) if node.scores[rule]),
+            ),
+            tag("b.number", f"{node.total:,}"),
+        )
+        for node in scores.nodes
+    )
+    keys = (
+        tag("span", tag(f"b.{classes[at]}", _letter(at)), rule, f" {TIMES}{weight}" * (weight > 1))
+        for at, rule in enumerate(rules)
+        for weight in [scores.weights[rule]]
+    )
+    return tag("figure", tag("div.scores", rows), tag("figcaption.legend", keys))
+
+
+def _letter(index: int) -> str:
+    rounds, letter = divmod(index, 26)
+    return f"{chr(ord('A') + letter)}{rounds or ''}"

@@ -1,0 +1,42 @@
+"""Running pods that break a policy's predicates."""
+
+from __future__ import annotations
+
+from policylang.engine.plan import Audit
+from policylang.report.blocks import Block, Extent, Line, Paragraph, Report, Section
+from policylang.report.views.failures import reason
+from policylang.report.views.words import (
+    BAD,
+    GOOD,
+    agreeing,
+    counted,
+    grouped,
+    left_out,
+    name,
+    quote,
+)
+
+
+def audit_report(audit: Audit, extent: Extent) -> Report:
+    count, checked = len(audit.violations), counted(audit.checked, "running pod")
+    if not count:
+        return Report((GOOD, f"No predicate is broken among {checked}"))
+    found = [(each, failure) for each in audit.violations for failure in each.failures]
+    by_cause = grouped(found, lambda each: (each[1].rule, each[1].reason))
+    causes = sorted(by_cause.items(), key=lambda cause: -len(cause[1]))
+    blocks: list[Block] = []
+    for cause, alike in causes[: extent.sections]:
+        lines: list[Line] = [
+            (
+                name(each.pod),
+                " on ",
+                name(each.node),
+                (": ", quote(failure.detail)) * bool(failure.detail),
+            )
+            for each, failure in alike[: extent.sections]
+        ]
+        title = BAD, f"{counted(len(alike), 'pod')}: ", reason(*cause)
+        blocks.append(Section(title, [Paragraph(lines), *left_out(len(alike) - len(lines), "pod")]))
+    blocks += left_out(len(causes) - extent.sections, "cause")
+    broken = agreeing(count, "would be refused by its node", "would be refused by their nodes")
+    return Report((BAD, f"{count:,} of {checked} {broken} now"), blocks)

@@ -1,0 +1,120 @@
+"""Why pods go nowhere."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+
+from policylang.engine.results import Cause, Failure, Placement
+from policylang.report.blocks import Block, Extent, Line, Paragraph, Section
+from policylang.report.views.words import (
+    BAD,
+    WARN,
+    agreeing,
+    counted,
+    faint,
+    grouped,
+    joined,
+    listed,
+    name,
+    names,
+    quote,
+    workload_of,
+)
+
+_MOST_CAUSES = 8
+_MOST_VICTIMS = 10
+
+
+def reason(rule: str, text: str) -> Line:
+    return quote(text), "" if text == rule else (" ", faint(f"({rule})"))
+
+
+def failure_line(failure: Failure) -> Line:
+    detail = (": ", quote(failure.detail)) if failure.detail else ""
+    return reason(failure.rule, failure.reason), detail
+
+
+def cause_sections(causes: Sequence[Cause]) -> list[Block]:
+    """Nodes by cause, with the facts of those that came nearest to passing."""
+    blocks: list[Block] = []
+    for cause in causes[:_MOST_CAUSES]:
+        alike = grouped(cause.examples, cause.examples.__getitem__)
+        lines: list[Line] = [
+            (names(nodes), (": ", quote(detail)) if detail else "")
+            for detail, nodes in alike.items()
+        ]
+        if rest := cause.count - len(cause.examples):
+            lines.append(faint(f"and {rest:,} more"))
+        title = f"{counted(cause.count, 'node')}: ", reason(cause.rule, cause.reason)
+        blocks.append(Section(title, [Paragraph(lines)], compact=True))
+    if rest := len(causes[_MOST_CAUSES:]):
+        blocks.append(Section(faint(f"and {counted(rest, 'rarer cause')}"), compact=True))
+    return blocks
+
+
+def why_not(placement: Placement) -> list[Block]:
+    blocks = [Paragraph([quote(placement.message or "")]), *cause_sections(placement.causes)]
+    miss = placement.nearest_miss
+    # Where every node fails in the same way, none is nearer than another.
+    if miss and len({detail for each in placement.causes for detail in each.examples.values()}) > 1:
+        failures = Paragraph([failure_line(each) for each in miss.failures])
+        blocks.append(Section(("Nearest miss: ", name(miss.node)), [failures]))
+    if preemption := placement.preemption:
+        victims = names(preemption.victims, _MOST_VICTIMS)
+        room = "Preemption would make room on ", name(preemption.node), " by evicting ", victims
+        blocks.append(Paragraph([(room, ".")]))
+    return blocks
+
+
+def fold(placements: Iterable[Placement]) -> list[list[Placement]]:
+    """Pods that fail alike: replicas with one message, and other pods with the very same facts."""
+    facts: dict[Hashable, Hashable] = {}
+
+    def key(each: Placement) -> Hashable:
+        replicas = workload_of(each.pod, each.workload), each.message, each.preemption
+        return facts.setdefault(replicas, (each.message, each.nearest_miss, each.preemption))
+
+    return list(grouped(placements, key).values())
+
+
+def title(alike: Sequence[Placement]) -> Line:
+    pods, count = names([each.pod for each in alike], 2), len(alike)
+    if alike[0].status == "gated":
+        return WARN, pods, agreeing(count, " is gated", " are gated")
+    return BAD, pods, agreeing(count, " does not fit", " do not fit")
+
+
+def failure_sections(placements: Iterable[Placement], extent: Extent) -> list[Block]:
+    groups = fold(each for each in placements if each.node is None)
+    groups.sort(key=lambda alike: (alike[0].status == "gated", -len(alike)))
+    blocks: list[Block] = [
+        Section(title(alike), why_not(alike[0])) for alike in groups[: extent.sections]
+    ]
+    if rest := [each for alike in groups[extent.sections :] for each in alike]:
+        counts = Counter(map(main_reason, rest))
+        common = [(f"{count:,} for ", quote(text)) for text, count in counts.most_common(3)]
+        summary = f"And {counted(len(rest), 'more pod')} without a node: "
+        advice = faint("--pod NAME shows one; -o json lists them all.")
+        blocks.append(Paragraph([(summary, listed(common, len(counts)), ". ", advice)]))
+    return blocks
+
+
+def main_reason(placement: Placement) -> str:
+    """What stops the pod on the node that it came nearest to."""
+    miss = placement.nearest_miss
+    return miss.failures[0].reason if miss else placement.message or ""
+
+
+def tally(placements: Sequence[Placement]) -> Line:
+    """The end of an answer: `; 2 do not fit, 1 is gated`."""
+    counts = Counter(each.status for each in placements)
+    parts = [
+        f"{count:,} {agreeing(count, *verbs)}"
+        for count, verbs in (
+            (counts["unschedulable"], ("does not fit", "do not fit")),
+            (counts["gated"], ("is gated", "are gated")),
+        )
+        if count
+    ]
+    return ("; ", joined(parts)) if parts else ""

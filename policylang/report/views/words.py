@@ -1,0 +1,76 @@
+"""The small phrases that all reports share."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+from policylang.report.blocks import Block, Line, Paragraph, Phrase
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+GOOD, BAD, WARN = Phrase("✓ ", "good"), Phrase("✗ ", "bad"), Phrase("! ", "warn")
+TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+def name(text: str) -> Phrase:
+    return Phrase(text, "name")
+
+
+def quote(text: str) -> Phrase:
+    return Phrase(text, "quote")
+
+
+def faint(text: str) -> Phrase:
+    return Phrase(text, "faint")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def agreeing(count: int, singular: str, plural: str) -> str:
+    return singular if count == 1 else plural
+
+
+def joined(parts: Iterable[Line], separator: str = ", ") -> Line:
+    return [(separator if index else "", part) for index, part in enumerate(parts)]
+
+
+def listed(parts: Sequence[Line], total: int) -> Line:
+    """The first few of `total` things: `a, b and 7 more`."""
+    rest = total - len(parts)
+    return joined(parts), f" and {rest:,} more" if rest else ""
+
+
+def names(texts: Sequence[str], most: int = 3) -> Line:
+    return listed([name(text) for text in texts[:most]], len(texts))
+
+
+def left_out(count: int, noun: str, advice: str = "-o json lists them all") -> list[Block]:
+    """The line that ends a list which was cut short."""
+    return [Paragraph([faint(f"And {counted(count, f'more {noun}')}; {advice}.")])] * (count > 0)
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """In order of first appearance."""
+    groups: dict[K, list[T]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def workload_of(pod: str, workload: str) -> str:
+    """The workload's name under its pod's namespace."""
+    return f"{pod.partition('/')[0]}/{workload}"
+
+
+def zone_name(zone: str | None) -> Phrase:
+    return faint("(no zone)") if zone is None else name(zone)
+
+
+def percent(part: int, whole: int) -> str:
+    """Rounded down, so that only what is full reads 100%."""
+    return f"{100 * part // whole}%" if whole else "-"
