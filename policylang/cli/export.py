@@ -8,7 +8,7 @@ import typer
 
 import policylang
 from policylang.cli import options
-from policylang.cli.output import print_file, print_json
+from policylang.cli.output import finish, print_file, print_json
 
 
 def command(
@@ -39,7 +39,7 @@ def command(
 
     The TLS files are not read: they are paths on the machine that runs kube-scheduler.
     """
-    config = policylang.export_config(
+    exported = policylang.export_config(
         policylang.load_policy(policy),
         extender=extender,
         ca_file=ca_file,
@@ -47,8 +47,9 @@ def command(
         key_file=key_file,
     )
     if output == "json":
-        print_json(config)
+        print_json(exported.config)
     else:
         from policylang.report.yaml import render
 
-        print_file(render(config))
+        print_file(render(exported.config))
+    finish(exported.warnings, findings=False)

@@ -9,6 +9,7 @@ from attrs import define, field
 
 from policylang.cluster.loading.fields import FieldError, Fields, joined, suggestion
 from policylang.errors import Notice, printable
+from policylang.interop.catalogue import FIT
 from policylang.interop.plugin_args import Arguments, Json
 from policylang.language import limits, resolve
 from policylang.language.checked import PluginCall, Rule, Stage
@@ -59,15 +60,18 @@ class Draft:
         *,
         name: str | None = None,
     ) -> None:
-        """A further rule of one name is numbered."""
+        """A further rule of one name is called after its strategy, or else numbered."""
         if problem := self.problem(plugin, arguments or {}):
             raise FieldError(plugin, problem)
         if weight > limits.WEIGHT:
             self.lose("weight", f"weight {weight} of {plugin}: the most is {limits.WEIGHT}")
         rules = self.predicates if stage == "require" else self.priorities
-        free, number = name or plugin, 1
+        name = name or plugin
+        if name == FIT and name in rules:
+            name = (arguments or {}).get("strategy", "LeastAllocated")
+        free, number = name, 1
         while free in rules:
-            free = f"{name or plugin}_{(number := number + 1)}"
+            free = f"{name}_{(number := number + 1)}"
         rules[free] = Line(stage, free, plugin, dict(arguments or {}), min(weight, limits.WEIGHT))
 
     def problem(self, plugin: str, arguments: Arguments) -> str | None:

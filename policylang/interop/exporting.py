@@ -5,9 +5,11 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 
+from attrs import frozen
+
 from policylang.engine.compiler import plugin_of
 from policylang.engine.policy import Policy
-from policylang.errors import Diagnostic, InputError, PolicyError
+from policylang.errors import Diagnostic, InputError, Notice, PolicyError
 from policylang.interop.catalogue import (
     DEFAULT_FILTERS,
     DEFAULT_PROFILE,
@@ -19,7 +21,16 @@ from policylang.interop.extenders import export_extender
 from policylang.interop.plugin_args import Json, stated
 from policylang.interop.splitting import Split, split
 from policylang.language.checked import Rule
-from policylang.plugins.extender import Extender
+from policylang.plugins.extender import MAX_EXTENDER_SCORE, Extender
+
+
+@frozen
+class Exported:
+    """A scheduler's configuration made from a policy."""
+
+    config: Json
+    """The KubeSchedulerConfiguration, as plain data."""
+    warnings: tuple[Notice, ...]
 
 
 def export_config(
@@ -29,8 +40,8 @@ def export_config(
     ca_file: str | None = None,
     cert_file: str | None = None,
     key_file: str | None = None,
-) -> Json:
-    """A KubeSchedulerConfiguration v1 that does what the policy does, as plain data.
+) -> Exported:
+    """A KubeSchedulerConfiguration v1 that does what the policy does.
 
     A rule that kube-scheduler cannot run is a PolicyError, unless `extender` is the URL at which
     `policylang serve` runs the same policy. The files are those that kube-scheduler needs to
@@ -60,7 +71,21 @@ def export_config(
             "extenders": [*served, *parts.extenders],
         }
     )
-    return copy.deepcopy(config)  # Parts of it are the policy's own arguments.
+    # Parts of the configuration are the policy's own arguments.
+    return Exported(copy.deepcopy(config), _drowned(parts))
+
+
+def _drowned(parts: Split) -> tuple[Notice, ...]:
+    """The served priorities share ten steps, and the whole range of these is less than one."""
+    return tuple(
+        Notice(
+            "coarse-priority",
+            f"`{rule.name}` has weight {rule.weight} of the {parts.weight} that `serve` runs, "
+            f"so the extender's score of 0 to {MAX_EXTENDER_SCORE} can round it away",
+        )
+        for rule in parts.served.priorities
+        if rule.weight * MAX_EXTENDER_SCORE < parts.weight
+    )
 
 
 def _refusals(parts: Split, *, is_served: bool) -> list[Diagnostic]:

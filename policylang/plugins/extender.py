@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -17,9 +17,6 @@ from policylang.cluster.state import State
 from policylang.errors import PluginError, printable
 from policylang.plugins.arguments import Between, argument
 from policylang.plugins.protocol import MAX_SCORE, Rejection, Verdict
-
-if TYPE_CHECKING:
-    from ssl import SSLContext
 
 MAX_EXTENDER_SCORE = 10
 _UNEXPLAINED = "node(s) were rejected by an extender"
@@ -130,7 +127,8 @@ class Extender:
         state.warn("extender-failed", printable(message))
 
     @cached_property
-    def _tls(self) -> SSLContext | None:
+    def _tls(self) -> Any:
+        """An SSLContext or None. The type is left open so that `ssl` is imported only for use."""
         from policylang.plugins.extender_client import tls_context
 
         if not self._secure:
