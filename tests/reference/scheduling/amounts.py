@@ -59,11 +59,18 @@ def largest(*amounts):
 
 
 def of_containers(pod, assumed=None):
-    """The peak over the pod's life, in thousandths."""
+    return _peak(pod, lambda container: parsed(assumed or {}) | _container_requests(pod, container))
 
-    def asked(container):
-        return parsed(assumed or {}) | _container_requests(pod, container)
 
+def limits(pod):
+    def stated(holder):
+        return parsed(dig(holder, "resources", "limits", default={}))
+
+    return whole(_peak(pod, stated) | stated(pod["spec"]))
+
+
+def _peak(pod, asked):
+    """The most that the containers ask for at one time, in thousandths."""
     sidecars, peak = {}, {}
     for container in pod["spec"].get("initContainers", []):
         if is_sidecar(container):

@@ -12,6 +12,7 @@ from tests.reference.scheduling.snapshot import (
     BETA_ZONE,
     REGION,
     ZONE,
+    Undecided,
     annotations,
     controller,
     dig,
@@ -26,7 +27,7 @@ ZONE_WEIGHT = 2.0 / 3.0
 
 
 def selector_spread_score(snapshot, pod, feasible, match="all", zones=True):
-    selectors = selectors_over(snapshot, pod, *SELECTING_KINDS) if labels(pod) else []
+    selectors = selectors_over(snapshot, pod, *SELECTING_KINDS)
     counts = [
         _peers(snapshot, pod, node, selectors, all if match == "all" else any) for node in feasible
     ]
@@ -81,8 +82,13 @@ def service_affinity(snapshot, pod, **arguments):
         for other, host in snapshot.placed()
         if namespace(other) == namespace(pod) and labels(pod).items() <= labels(other).items()
     ]
-    followed = labels(hosts[0]) if hosts and selectors_over(snapshot, pod, "Service") else {}
-    wanted = {key: value for key, value in (followed | own).items() if key in keys}
+    if not (hosts and selectors_over(snapshot, pod, "Service")):
+        hosts = [{"metadata": {}}]
+    wanted, *others = (
+        {key: value for key, value in (labels(host) | own).items() if key in keys} for host in hosts
+    )
+    if any(other != wanted for other in others):
+        raise Undecided("the pod's peers are on nodes that disagree")
     return reason_if(
         "node(s) didn't match service affinity",
         lambda node: not wanted.items() <= labels(node).items(),
@@ -114,15 +120,11 @@ def prefer_avoid_pods_score(snapshot, pod, feasible):
 
 
 def resource_limits_score(snapshot, pod, feasible):
-    def limits_of(container):
-        return amounts.whole(amounts.parsed(dig(container, "resources", "limits", default={})))
-
-    running = sum(map(limits_of, pod["spec"]["containers"]), Counter())
-    limits = amounts.largest(running, *map(limits_of, pod["spec"].get("initContainers", [])))
+    limits = amounts.limits(pod)
     return [
         int(
             any(
-                0 < limits.get(resource, 0) <= amounts.allocatable(node)[resource]
+                0 < limits[resource] <= amounts.allocatable(node)[resource]
                 for resource in ("cpu", "memory")
             )
         )

@@ -76,10 +76,12 @@ def _arguments(given):
         found["resources"] = [each["name"] for each in given["resources"]]
     if scoring := given.get("scoringStrategy"):
         found["strategy"] = scoring["type"]
-        found["resources"] = {
+        if weights := {
             each["name"]: each.get("weight", 1) for each in scoring.get("resources", [])
-        }
-        found["shape"] = scoring.get("requestedToCapacityRatio", {}).get("shape", [])
+        }:
+            found["resources"] = weights
+        points = scoring.get("requestedToCapacityRatio", {}).get("shape", [])
+        found["shape"] = [[point["utilization"], point["score"]] for point in points]
     return found
 
 

@@ -1,22 +1,24 @@
 """A profile's predicates, prepared for one pod."""
 
-from tests.reference.scheduling.node_rules import named_nodes
+from tests.reference.scheduling.node_rules import NOT_NAMED
 from tests.reference.scheduling.profile import PREDICATES
-from tests.reference.scheduling.snapshot import Refusal, name
+from tests.reference.scheduling.snapshot import Refusal
+
+GIVE_EVERY_REASON = ("NodeResourcesFit", "VolumeBinding")
 
 
 class Filters:
     def __init__(self, profile, snapshot, pod):
-        self.refusal, self._named, self._checks = None, None, []
+        self.refusal, self._checks = None, []
         for rule in profile.predicates:
             try:
                 check = PREDICATES[rule.plugin](snapshot, pod, **rule.arguments)
             except Refusal as refusal:
+                if self.refusal == str(refusal):
+                    continue
                 self.refusal = self.refusal or str(refusal)
                 check = _always(str(refusal))
             self._checks.append((rule.plugin, check))
-            if rule.plugin == "NodeAffinity":
-                self._named = named_nodes(pod)
 
     def failures(self, node):
         """(Rule, reason) for every predicate that the node fails."""
@@ -26,9 +28,11 @@ class Filters:
         """What kube-scheduler, which stops at the first failure, says of the node."""
         if self.refusal:
             return [self.refusal]
-        if self._named is not None and name(node) not in self._named:
-            return ["node(s) didn't satisfy plugin(s) [NodeAffinity]"]
-        return next((reasons for _, check in self._checks if (reasons := check(node))), [])
+        failures = self.failures(node)
+        if ("NodeAffinity", NOT_NAMED) in failures:
+            return [NOT_NAMED]
+        reasons = [reason for plugin, reason in failures if plugin == failures[0][0]]
+        return reasons if failures and failures[0][0] in GIVE_EVERY_REASON else reasons[:1]
 
 
 def _always(reason):

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.reference.scheduling.snapshot import REQUIRED, dig, labels, name, namespace
+from tests.reference.scheduling.snapshot import REQUIRED, affinity, dig, labels, name, namespace
 
 WHOLE_NUMBER = re.compile(r"[+-]?[0-9]+")
 
@@ -47,7 +47,9 @@ def selector_of(item):
 
 
 def selectors_over(snapshot, pod, *kinds):
-    """The selectors of the objects of these kinds that select the pod."""
+    """The selectors of these kinds that select the pod; none, if it has no labels."""
+    if not labels(pod):
+        return []
     found = (selector_of(item) for kind in kinds for item in snapshot.all(kind, namespace(pod)))
     return [
         selector for selector in found if not is_empty(selector) and selects(selector, labels(pod))
@@ -69,7 +71,7 @@ def meets_node_selector(node, selector):
 
 def suits(pod, node):
     """Whether the node meets the pod's nodeSelector and its required node affinity."""
-    required = dig(pod, "spec", "affinity", "nodeAffinity", REQUIRED)
+    required = dig(affinity(pod), "nodeAffinity", REQUIRED)
     wanted = pod["spec"].get("nodeSelector", {})
     return wanted.items() <= labels(node).items() and meets_node_selector(node, required)
 

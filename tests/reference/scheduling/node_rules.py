@@ -5,6 +5,7 @@ from tests.reference.scheduling.snapshot import (
     PREFERRED,
     REQUIRED,
     Refusal,
+    affinity,
     dig,
     lasting_containers,
     name,
@@ -12,6 +13,7 @@ from tests.reference.scheduling.snapshot import (
 
 CORDON = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
 PORTS_TAKEN = "node(s) didn't have free ports for the requested pod ports"
+NOT_NAMED = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
 MIB = 2**20
 
 
@@ -44,9 +46,9 @@ def taint_toleration_score(snapshot, pod, feasible):
     return [100 - score for score in _share_of_highest(counts)]
 
 
-def named_nodes(pod):
+def _named_nodes(pod):
     """The nodes to which the required terms pin the pod by name; None if some term does not."""
-    required = dig(pod, "spec", "affinity", "nodeAffinity", REQUIRED)
+    required = dig(affinity(pod), "nodeAffinity", REQUIRED)
     if not required or not required["nodeSelectorTerms"]:
         return None
     named = set()
@@ -63,23 +65,23 @@ def named_nodes(pod):
 
 
 def node_affinity(snapshot, pod, added_affinity=None):
-    if named_nodes(pod) == set():
+    if (named := _named_nodes(pod)) == set():
         raise Refusal("pod affinity terms conflict")
 
     def reasons(node):
-        if not matching.meets_node_selector(node, (added_affinity or {}).get(REQUIRED)):
-            return ["node(s) didn't match scheduler-enforced node affinity"]
-        return (
-            []
-            if matching.suits(pod, node)
-            else ["node(s) didn't match Pod's node affinity/selector"]
-        )
+        enforced = matching.meets_node_selector(node, (added_affinity or {}).get(REQUIRED))
+        found = [] if enforced else ["node(s) didn't match scheduler-enforced node affinity"]
+        if named is not None and name(node) not in named:
+            found.append(NOT_NAMED)
+        elif not matching.suits(pod, node):
+            found.append("node(s) didn't match Pod's node affinity/selector")
+        return found
 
     return reasons
 
 
 def node_affinity_score(snapshot, pod, feasible, added_affinity=None):
-    own = dig(pod, "spec", "affinity", "nodeAffinity", PREFERRED, default=[])
+    own = dig(affinity(pod), "nodeAffinity", PREFERRED, default=[])
     if not (terms := own + (added_affinity or {}).get(PREFERRED, [])):
         return None
     return _share_of_highest(

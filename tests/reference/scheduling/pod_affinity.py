@@ -1,7 +1,5 @@
 """InterPodAffinity, from the pod's field or from the annotation that came before it."""
 
-import json
-
 from tests.reference.scheduling.matching import selects
 from tests.reference.scheduling.snapshot import (
     BETA_REGION,
@@ -11,21 +9,17 @@ from tests.reference.scheduling.snapshot import (
     REGION,
     REQUIRED,
     ZONE,
-    annotations,
+    affinity,
     dig,
+    is_annotated,
     labels,
     namespace,
 )
 
-ANNOTATION = "scheduler.alpha.kubernetes.io/affinity"
 FAILURE_DOMAINS = (HOSTNAME, ZONE, REGION, BETA_ZONE, BETA_REGION)
 NOT_ATTRACTED = "node(s) didn't match pod affinity rules"
 REPELS = "node(s) didn't match pod anti-affinity rules"
 IS_REPELLED = "node(s) didn't satisfy existing pods anti-affinity rules"
-
-
-def is_annotated(pod):
-    return "affinity" not in pod["spec"] and ANNOTATION in annotations(pod)
 
 
 def inter_pod_affinity(snapshot, pod, **_scoring):
@@ -47,11 +41,12 @@ def inter_pod_affinity(snapshot, pod, **_scoring):
     ]
 
     def reasons(node):
-        if not all(attracts(node) for attracts in attractions):
-            return [NOT_ATTRACTED]
-        if any(_together(key, host, node) for key, host in avoided):
-            return [REPELS]
-        return [IS_REPELLED] if any(_together(key, host, node) for key, host in forbidden) else []
+        failed = {
+            NOT_ATTRACTED: not all(attracts(node) for attracts in attractions),
+            REPELS: any(_together(key, host, node) for key, host in avoided),
+            IS_REPELLED: any(_together(key, host, node) for key, host in forbidden),
+        }
+        return [reason for reason in failed if failed[reason]]
 
     return reasons
 
@@ -101,19 +96,17 @@ def _attraction(snapshot, pod, terms):
         for other, host in snapshot.placed()
         if all(_targets(snapshot, pod, term, other) for term in terms)
     ]
-    first = not any(key in labels(host) for key in keys for host in hosts)
-    if first and all(_targets(snapshot, pod, term, pod) for term in terms):
-        return lambda node: all(key in labels(node) for key in keys)
+    if all(_targets(snapshot, pod, term, pod) for term in terms):  # may it be the first of a group?
+        if is_annotated(pod):
+            if not hosts and all(keys):
+                return lambda node: True
+        elif not any(key in labels(host) for key in keys for host in hosts):
+            return lambda node: all(key in labels(node) for key in keys)
     return lambda node: all(any(_together(key, host, node) for host in hosts) for key in keys)
 
 
 def _terms(pod, kind, stage):
-    affinity = (
-        json.loads(annotations(pod)[ANNOTATION])
-        if is_annotated(pod)
-        else pod["spec"].get("affinity", {})
-    )
-    return dig(affinity, kind, stage, default=[])
+    return dig(affinity(pod), kind, stage, default=[])
 
 
 def _preferences(pod):

@@ -15,6 +15,7 @@ CURABLE = (
     pod_affinity.IS_REPELLED,
     topology_spread.SKEWED,
     volume_rules.CLAIM_IN_USE,
+    volume_rules.DISK_IN_USE,
     volume_rules.TOO_MANY_VOLUMES,
 )
 NOT_STARTED = "9999-01-01T00:00:00Z"

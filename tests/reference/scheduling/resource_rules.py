@@ -92,7 +92,7 @@ def _usage(node, wanted, bound, resources):
 
 def _along(shape, percent):
     """The broken line through the shape's points, whose scores run from 0 to 10."""
-    points = [(point["utilization"], 10 * point["score"]) for point in shape]
+    points = [(used, 10 * score) for used, score in shape]
     if percent <= points[0][0]:
         return points[0][1]
     for (left, low), (right, high) in pairwise(points):

@@ -1,5 +1,6 @@
 """A cluster as a list of objects, and the small questions that every rule asks of them."""
 
+import json
 from collections import defaultdict
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -7,10 +8,15 @@ ZONE, REGION = "topology.kubernetes.io/zone", "topology.kubernetes.io/region"
 BETA_ZONE, BETA_REGION = (f"failure-domain.beta.kubernetes.io/{key}" for key in ("zone", "region"))
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+ANNOTATION = "scheduler.alpha.kubernetes.io/affinity"
 
 
 class Refusal(Exception):
     """A predicate turns the whole pod away."""
+
+
+class Undecided(Exception):
+    """The real scheduler would leave the answer to chance."""
 
 
 def dig(item, *keys, default=None):
@@ -43,6 +49,17 @@ def annotations(item):
 
 def terminating(item):
     return "deletionTimestamp" in item["metadata"]
+
+
+def is_annotated(pod):
+    """Whether its affinity is in the annotation that came before the field."""
+    return "affinity" not in pod["spec"] and ANNOTATION in annotations(pod)
+
+
+def affinity(pod):
+    if is_annotated(pod):
+        return json.loads(annotations(pod)[ANNOTATION])
+    return pod["spec"].get("affinity", {})
 
 
 def controller(pod):

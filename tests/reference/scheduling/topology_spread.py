@@ -29,15 +29,17 @@ def topology_spread(snapshot, pod, default_constraints=None):
     labelled = [node for node in snapshot.nodes if _has_keys(node, constraints)]
     counts = [_per_domain(snapshot, pod, constraint, labelled) for constraint in constraints]
 
+    def reason(node, constraint, domains):
+        if constraint["topologyKey"] not in labels(node):
+            return f"{SKEWED} (missing required label)"
+        least = min(domains.values()) if len(domains) >= constraint.get("minDomains", 1) else 0
+        itself = matching.selects(constraint.get("labelSelector"), labels(pod))
+        skew = domains.get(_domain(node, constraint), 0) + itself - least
+        return SKEWED if skew > constraint["maxSkew"] else None
+
     def reasons(node):
-        for constraint, domains in zip(constraints, counts, strict=True):
-            if constraint["topologyKey"] not in labels(node):
-                return [f"{SKEWED} (missing required label)"]
-            least = min(domains.values()) if len(domains) >= constraint.get("minDomains", 1) else 0
-            itself = matching.selects(constraint.get("labelSelector"), labels(pod))
-            if domains.get(_domain(node, constraint), 0) + itself - least > constraint["maxSkew"]:
-                return [SKEWED]
-        return []
+        found = (reason(node, *pair) for pair in zip(constraints, counts, strict=True))
+        return list(dict.fromkeys(filter(None, found)))
 
     return reasons
 

@@ -23,6 +23,7 @@ CLAIM_IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
     "already in-use by another pod"
 )
+DISK_IN_USE = "node(s) had no available disk"
 TOO_MANY_VOLUMES = "node(s) exceed max volume count"
 # A volume's label, and the label of the node that stands in for it.
 PLACES = {BETA_ZONE: ZONE, BETA_REGION: REGION, ZONE: ZONE, REGION: REGION}
@@ -38,10 +39,21 @@ def volume_restrictions(snapshot, pod):
         namespace(other) == namespace(pod) and exclusive & set(_claim_names(other))
         for other, _ in snapshot.placed()
     )
-    return reason_if(CLAIM_IN_USE, lambda node: used)
+
+    def reasons(node):
+        clash = any(
+            disk == other_disk and (writes or other_writes)
+            for disk, writes in _disks(pod)
+            for other in snapshot.pods_on(node)
+            for other_disk, other_writes in _disks(other)
+        )
+        return [DISK_IN_USE] * clash + [CLAIM_IN_USE] * used
+
+    return reasons
 
 
 def node_volume_limits(snapshot, pod):
+    list(_claims(snapshot, pod))  # refuses a pod whose claim is missing
     wanted = _attachments(snapshot, pod)
 
     def exceeds(node):
@@ -142,6 +154,23 @@ def _why_no_volume(snapshot, claim):
     if not _storage_class(snapshot, claim):
         return f'storageclass.storage.k8s.io "{class_name}" not found'
     return "PersistentVolume had no name"
+
+
+def _disks(pod):
+    """(Disk, whether the pod must have it to itself) for the volumes written into the pod."""
+    for volume in pod["spec"].get("volumes", []):
+        if disk := volume.get("awsElasticBlockStore"):
+            yield ("ebs", disk["volumeID"]), True
+        elif disk := volume.get("gcePersistentDisk"):
+            yield ("gce", disk["pdName"]), not disk.get("readOnly")
+        elif disk := volume.get("iscsi"):
+            yield ("iscsi", disk["iqn"]), not disk.get("readOnly")
+        elif disk := volume.get("rbd"):
+            for monitor in disk["monitors"]:
+                yield (
+                    ("rbd", monitor, disk.get("pool", "rbd"), disk["image"]),
+                    not disk.get("readOnly"),
+                )
 
 
 def _claim_names(pod):
