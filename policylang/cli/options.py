@@ -23,15 +23,14 @@ PolicyOption = Annotated[
     str,
     typer.Option("-p", "--policy", metavar="POLICY", help="A policy file, or a shipped name."),
 ]
-ClusterOption = Annotated[
-    list[str],
-    typer.Option(
-        "-c",
-        "--cluster",
-        metavar="PATH",
-        help="A dump of the cluster: a file, a folder or `-`. Repeatable.",
-    ),
-]
+_CLUSTER = typer.Option(
+    "-c",
+    "--cluster",
+    metavar="PATH",
+    help="A dump of the cluster: a file, a folder or `-`. Repeatable.",
+)
+ClusterOption = Annotated[list[str], _CLUSTER]
+OptionalClusterOption = Annotated[list[str] | None, _CLUSTER]
 ManifestOption = Annotated[
     list[str] | None,
     typer.Option(

@@ -22,7 +22,7 @@ from policylang.report.blocks import (
 )
 from policylang.report.html.markup import Content, Markup, escaped, tag
 from policylang.report.html.node_map import NodeMap, draw
-from policylang.report.views.words import TIMES, WARN, counted, faint, quote
+from policylang.report.views.words import TIMES, warning_sections
 
 _COLOURS = 8
 _NARROWEST_LABELLED_SHARE = 0.045
@@ -48,7 +48,12 @@ def render(
             tag("div", tag("p.faint", f"policylang {subject}"), tag("h1", _inline(report.answer))),
             tag("div.search", search, tag("small", id="matches", role="status")),
         ),
-        tag("main", _warnings(warnings), map(draw, maps), _blocks(report.blocks, 2)),
+        tag(
+            "main",
+            _blocks(warning_sections(warnings), 2),
+            map(draw, maps),
+            _blocks(report.blocks, 2),
+        ),
         tag("script", Markup(script)),
     )
     return (
@@ -58,12 +63,6 @@ def render(
         f"<title>{escaped(plain(report.answer))}</title>\n"
         f"<style>{style}</style></head>\n{body}</html>\n"
     )
-
-
-def _warnings(warnings: Sequence[Notice]) -> Content:
-    lines = [(quote(each.message), faint(f" ({each.code})")) for each in warnings]
-    section = Section((WARN, counted(len(lines), "warning")), [Paragraph(lines)])
-    return tag("aside", _blocks([section], 2)) if lines else ""
 
 
 def _inline(line: Line) -> Content:

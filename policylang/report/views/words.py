@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
 
-from policylang.report.blocks import Block, Line, Paragraph, Phrase
+from policylang.errors import Notice
+from policylang.report.blocks import Block, Line, Paragraph, Phrase, Section
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
@@ -74,3 +75,8 @@ def zone_name(zone: str | None) -> Phrase:
 def percent(part: int, whole: int) -> str:
     """Rounded down, so that only what is full reads 100%."""
     return f"{100 * part // whole}%" if whole else "-"
+
+
+def warning_sections(warnings: Sequence[Notice]) -> list[Block]:
+    lines = [(quote(each.message), " (", name(each.code), ")") for each in warnings]
+    return [Section((WARN, counted(len(lines), "warning")), [Paragraph(lines)])] * bool(lines)

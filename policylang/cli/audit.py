@@ -1,0 +1,36 @@
+"""`policylang audit`."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import policylang
+from policylang.cli import options
+from policylang.cli.output import finish, print_json, print_text, progress
+
+
+def command(
+    clusters: options.ClusterOption,
+    policy: options.PolicyOption = "kubernetes",
+    pods: options.PodOption = None,
+    now: options.NowOption = None,
+    output: Annotated[Literal["text", "json"], options.OUTPUT] = "text",
+    strict: options.StrictOption = False,
+    allow_extenders: options.AllowExtendersOption = False,
+) -> None:
+    """List running pods that break the policy's predicates now.
+
+    Each pod is judged on its own node, with itself taken out. Exits 1 if there is such a pod.
+    """
+    from policylang.report.blocks import BRIEF
+    from policylang.report.views.audit import audit_report
+
+    loaded = policylang.load_policy(policy, allow_extenders=allow_extenders)
+    _, cluster = options.load_inputs(clusters, None, now=now, keep_originals=allow_extenders)
+    with progress("Judging pods") as advance:
+        audit = loaded.audit(cluster, pods=pods or (), progress=advance)
+    if output == "json":
+        print_json(audit.to_json())
+    else:
+        print_text(audit_report(audit, BRIEF))
+    finish(audit.warnings, findings=audit.has_findings, strict=strict)

@@ -1,0 +1,72 @@
+"""`policylang diff`."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import attrs
+import typer
+
+import policylang
+from policylang.cli import options
+from policylang.cli.output import finish, print_file, print_json, print_text, progress
+from policylang.errors import InputError
+
+
+def command(
+    old: Annotated[str, typer.Argument(help="A policy file, or a shipped name.")],
+    new: Annotated[str, typer.Argument(help="Likewise.")],
+    clusters: options.OptionalClusterOption = None,
+    manifests: options.ManifestOption = None,
+    namespace: options.NamespaceOption = "default",
+    pods: options.PodOption = None,
+    now: options.NowOption = None,
+    output: Annotated[Literal["text", "json", "markdown", "html"], options.OUTPUT] = "text",
+    strict: options.StrictOption = False,
+    allow_extenders: options.AllowExtendersOption = False,
+) -> None:
+    """Show what a change of policy does to its rules and to placements.
+
+    Exits 1 if a pod is placed differently or, without a cluster, if a rule differs.
+    """
+    from policylang.engine.occupancy import Occupancy
+    from policylang.report import html, markdown
+    from policylang.report.blocks import AMPLE, BRIEF
+    from policylang.report.views.difference import difference_report
+    from policylang.report.views.words import warning_sections
+
+    if manifests and not clusters:
+        raise InputError("placements can be compared only on a cluster; name a dump with -c")
+    before, after = (
+        policylang.load_policy(each, allow_extenders=allow_extenders) for each in (old, new)
+    )
+    workloads, cluster = None, None
+    if clusters:
+        workloads, cluster = options.load_inputs(
+            clusters, manifests, namespace=namespace, now=now, keep_originals=allow_extenders
+        )
+    with progress("Placing pods") as advance:
+        result = policylang.diff_policies(
+            before, after, workloads, cluster, pods=pods or (), progress=advance
+        )
+    if output == "json":
+        print_json(result.to_json())
+    elif output == "html":
+        maps = [
+            html.NodeMap(title, Occupancy(outcome.plan.cluster), outcome.plan.placements)
+            for title, outcome in (
+                (f"Before: {old}", result.before),
+                (f"After: {new}", result.after),
+            )
+            if outcome
+        ]
+        report = difference_report(result, AMPLE)
+        print_file(html.render(report, f"diff {old} {new}", maps, result.warnings))
+    elif output == "markdown":
+        # Those who read the comment do not see standard error.
+        report = difference_report(result, BRIEF)
+        blocks = [*report.blocks, *warning_sections(result.warnings)]
+        print_file(markdown.render(attrs.evolve(report, blocks=blocks)))
+    else:
+        print_text(difference_report(result, BRIEF))
+    finish(result.warnings, findings=result.has_findings, strict=strict)

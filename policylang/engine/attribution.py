@@ -1,0 +1,84 @@
+"""Which rule sends a pod elsewhere, from both policies' view of it in one and the same state."""
+
+from __future__ import annotations
+
+import numpy as np
+from attrs import evolve, frozen
+
+from policylang.engine.causes import rejected_node
+from policylang.engine.scheduling import Evaluation
+
+
+@frozen
+class Attribution:
+    rule: str | None
+    detail: str
+    knock_on: bool = False
+
+
+def best_nodes(evaluation: Evaluation) -> list[int]:
+    totals = evaluation.ranking.totals
+    if not len(totals):
+        return []
+    best: list[int] = evaluation.judgement.feasible[totals == totals.max()].tolist()
+    return best
+
+
+def attribute(old: Evaluation, new: Evaluation, was: int | None, now: int | None) -> Attribution:
+    """Why the pod gets node `now` rather than `was`; None is no node.
+
+    Where the old policy would do in this state as the new one does, the difference is a knock-on
+    of the pods that moved before it.
+    """
+    old_best = best_nodes(old)
+    if old_best and (was in old_best or set(old_best).isdisjoint(best_nodes(new))):
+        return _against(old, new, was if was is not None and was in old_best else old_best[0], now)
+    if now is not None and (allowed := _rejection(old, now, "was rejected")) and not old_best:
+        return allowed
+    if was is None:
+        return Attribution(None, "earlier moves left room for it", knock_on=True)
+    if rejected := _rejection(new, was, "is rejected"):
+        return evolve(rejected, knock_on=True)
+    assert now is not None  # `was` is feasible, so some node is best
+    margins = _margins(new, now, was)
+    rule = max(margins, key=margins.__getitem__)
+    return Attribution(rule, _lead(new, now, was, margins[rule]), knock_on=True)
+
+
+def _against(old: Evaluation, new: Evaluation, rival: int, now: int | None) -> Attribution:
+    """Why the new policy passes over `rival`, which the old one would pick."""
+    if rejected := _rejection(new, rival, "is rejected"):
+        return rejected
+    assert now is not None  # `rival` is feasible, so some node is best
+    if allowed := _rejection(old, now, "was rejected"):
+        return allowed
+    before, after = _margins(old, now, rival), _margins(new, now, rival)
+    rule = max(after | before, key=lambda rule: after.get(rule, 0) - before.get(rule, 0))
+    if rule not in after:
+        return Attribution(rule, f"no longer {_lead(old, rival, now, -before[rule])}")
+    earlier = f", from {before[rule]:+}" if rule in before else ""
+    return Attribution(rule, _lead(new, now, rival, after[rule]) + earlier)
+
+
+def _rejection(evaluation: Evaluation, node: int, verb: str) -> Attribution | None:
+    judgement = evaluation.judgement
+    verdict = rejected_node(
+        judgement, evaluation.state, int(np.searchsorted(judgement.nodes, node))
+    )
+    if not verdict.failures:
+        return None
+    failure = verdict.failures[0]
+    detail = ": ".join(filter(None, (f"{verdict.node} {verb}", failure.reason, failure.detail)))
+    return Attribution(failure.rule, detail)
+
+
+def _margins(evaluation: Evaluation, node: int, other: int) -> dict[str, int]:
+    """By how much each priority puts one feasible node above another."""
+    first, second = np.searchsorted(evaluation.judgement.feasible, [node, other])
+    scores = evaluation.ranking.scores
+    return {rule: weight * int(row[first] - row[second]) for rule, (weight, row) in scores.items()}
+
+
+def _lead(evaluation: Evaluation, node: int, other: int, margin: int) -> str:
+    names = evaluation.state.nodes.names
+    return f"scores {names[node]} {margin:+} against {names[other]}"

@@ -1,0 +1,152 @@
+"""What a change of policy does."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from policylang.cluster.resources import PODS
+from policylang.engine.difference import Difference, Outcome, PodChange, ZoneBalance
+from policylang.engine.rule_changes import RuleChange
+from policylang.report.blocks import (
+    Block,
+    Edits,
+    Extent,
+    Line,
+    Paragraph,
+    Phrase,
+    Report,
+    Section,
+    Table,
+)
+from policylang.report.views.words import (
+    BAD,
+    GOOD,
+    WARN,
+    agreeing,
+    counted,
+    faint,
+    grouped,
+    joined,
+    left_out,
+    name,
+    percent,
+    quote,
+    zone_name,
+)
+
+_VERBS = {
+    "unschedulable": ("becomes unschedulable", "become unschedulable"),
+    "schedulable": ("becomes schedulable", "become schedulable"),
+    "moved": ("moves", "move"),
+}
+"""The gravest first."""
+
+
+def difference_report(difference: Difference, extent: Extent) -> Report:
+    count = sum(each.stage != "let" for each in difference.rules)
+    rules = f"{counted(count, 'rule')} {agreeing(count, 'differs', 'differ')}"
+    blocks = _rules(difference.rules)
+    if difference.before is None or difference.after is None:
+        if not count:
+            return Report((GOOD, "The rules are the same"))
+        advice = faint("With -c and -f, this also shows the pods that are placed differently.")
+        return Report((WARN, rules), [*blocks, Paragraph([advice])])
+    rules = rules if count else "The rules are the same"
+    total = counted(difference.before.placed + difference.before.unplaced, "pod")
+    counts = Counter(each.change for each in difference.pods)
+    changes = [_happens(counts[each], each) for each in _VERBS if counts[each]]
+    answer: Line = GOOD, f"{rules}; of {total}, none is placed differently"
+    if changes:
+        answer = BAD if counts["unschedulable"] else WARN, f"{rules}; of {total}, ", joined(changes)
+    blocks += _pods(difference.pods, extent)
+    blocks.append(_balance(difference.before, difference.after, extent))
+    return Report(answer, blocks)
+
+
+def _happens(count: int, change: str) -> str:
+    return f"{count:,} {agreeing(count, *_VERBS[change])}"
+
+
+def _rules(changes: Sequence[RuleChange]) -> list[Block]:
+    lines: list[tuple[Literal["-", "+"], str]] = []
+    for each in changes:
+        if each.old is not None and each.old != each.new:
+            lines.append(("-", each.old))
+        if each.new is not None:
+            lines.append(("+", each.new + "  # through a `let`" * (each.old == each.new)))
+    return [Section("Rules", [Edits(lines)])] if lines else []
+
+
+def _pods(changes: Sequence[PodChange], extent: Extent) -> list[Block]:
+    groups = grouped(changes, lambda each: (each.change, None if each.knock_on else each.rule))
+    order = list(_VERBS)
+    keys = sorted(groups, key=lambda key: (order.index(key[0]), key[1] is None, -len(groups[key])))
+    shown = keys[: extent.sections]
+    most = max(3, extent.rows // 2 // max(1, len(shown)))
+    blocks: list[Block] = []
+    for change, rule in shown:
+        alike = groups[change, rule]
+        cause = (" because of ", name(rule)) if rule else " as a result of the other changes"
+        items = [
+            Section(
+                (name(each.pod), ": ", _node(each.old), " → ", _node(each.new)),
+                [
+                    Paragraph(
+                        [
+                            (
+                                (name(each.rule), ": ") if each.rule and not rule else "",
+                                quote(each.detail),
+                            )
+                        ]
+                    )
+                ],
+                compact=True,
+            )
+            for each in alike[:most]
+        ]
+        title = _happens(len(alike), change), cause
+        blocks.append(Section(title, [*items, *left_out(len(alike) - most, "pod")]))
+    return blocks + left_out(sum(len(groups[key]) for key in keys[len(shown) :]), "pod")
+
+
+def _node(node: str | None) -> Phrase:
+    return Phrase("no node", "bad") if node is None else name(node)
+
+
+def _shift(before: int | str, after: int | str) -> Line:
+    was, now = (f"{each:,}" if isinstance(each, int) else each for each in (before, after))
+    return now if was == now else (f"{was} → ", Phrase(now, "strong"))
+
+
+def _balance(before: Outcome, after: Outcome, extent: Extent) -> Section:
+    resources = [
+        resource
+        for resource in before.zones[0].resources | after.zones[0].resources
+        if resource != PODS
+    ]
+
+    def row(title: Line, *sides: Sequence[ZoneBalance]) -> list[Line]:
+        return [
+            title,
+            _shift(*(sum(zone.placed for zone in side) for side in sides)),
+            _shift(*(sum(zone.nodes_in_use for zone in side) for side in sides)),
+            *(_shift(*(_used(side, resource) for side in sides)) for resource in resources),
+        ]
+
+    pairs = list(zip(before.zones, after.zones, strict=True))
+    zones = pairs[: extent.rows] if len(pairs) > 1 else []
+    rows = [row(zone_name(old.zone), [old], [new]) for old, new in zones]
+    nodes = counted(sum(zone.nodes for zone in before.zones), "node")
+    rows.append(
+        row(Phrase(f"all {nodes}" if zones else nodes, "strong"), before.zones, after.zones)
+    )
+    header = "zone", "pods placed", "nodes in use", *resources
+    table = Table(header, rows, numeric=range(1, len(header)))
+    return Section("Before → after", [table, *left_out(len(pairs) - extent.rows, "zone")])
+
+
+def _used(zones: Sequence[ZoneBalance], resource: str) -> str:
+    amounts = [zone.resources.get(resource, (0, 0)) for zone in zones]
+    return percent(sum(taken for taken, _ in amounts), sum(room for _, room in amounts))
