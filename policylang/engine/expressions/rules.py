@@ -72,7 +72,7 @@ class Preference:
 
 
 def _all_or_nothing(condition: Value, feasible: Indexes) -> Row:
-    return _on(truth(condition), feasible) * float(MAX_SCORE)
+    return _on(truth(condition) * float(MAX_SCORE), feasible)
 
 
 def _clamped(number: Value, feasible: Indexes) -> Row:
@@ -83,7 +83,7 @@ def _clamped(number: Value, feasible: Indexes) -> Row:
 def _scaled(row: Row, *, lowest: bool) -> Row:
     least, most = float(np.fmin.reduce(row)), float(np.fmax.reduce(row))
     if not least < most:
-        return (row == least) * float(MAX_SCORE)
+        return np.where(row == least, float(MAX_SCORE), 0.0)
     if math.isinf(most - least):
         return _scaled(row / 2, lowest=lowest)
     share: Row = most - row if lowest else row - least

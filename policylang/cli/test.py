@@ -1,0 +1,54 @@
+"""`policylang test`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+import policylang
+from policylang.cli import options
+from policylang.cli.output import finish, print_file, print_json
+
+_COULD_NOT_RUN = 2
+
+
+def command(
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH]...",
+            help="Policy files, or folders to search for *.policy. By default, this folder.",
+            show_default=False,
+        ),
+    ] = None,
+    coverage: Annotated[
+        bool, typer.Option("--coverage", help="List the rules that no test depends on.")
+    ] = False,
+    output: Annotated[Literal["text", "json", "junit", "github"], options.OUTPUT] = "text",
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit 1 if there are warnings or uncovered rules.")
+    ] = False,
+    allow_extenders: options.AllowExtendersOption = False,
+) -> None:
+    """Run the `test` blocks of policies."""
+    from policylang.report import junit, testing
+
+    suite = policylang.run_tests(paths or ["."], coverage=coverage, allow_extenders=allow_extenders)
+    if output == "json":
+        print_json(suite.to_json())
+    elif output == "junit":
+        print_file(junit.render(suite))
+        typer.echo(testing.uncovered(suite), err=True, nl=False)
+    elif output == "github":
+        sys.stdout.write(testing.as_annotations(suite))
+    else:
+        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        sys.stdout.write(testing.as_text(suite, colour=colour))
+    if suite.count("error"):
+        finish(suite.warnings, findings=False)
+        raise typer.Exit(_COULD_NOT_RUN)
+    findings = not suite.passed or (strict and bool(suite.uncovered))
+    finish(suite.warnings, findings=findings, strict=strict)

@@ -1,0 +1,1 @@
+"""Running the `test` blocks of policies."""

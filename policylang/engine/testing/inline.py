@@ -1,0 +1,108 @@
+"""The Kubernetes objects that a test's one-line nodes and pods stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from policylang.cluster.node import HOSTNAME
+from policylang.engine.results import Json
+from policylang.language.cases import Pods
+
+WORKLOAD_LABEL = "policylang.test/workload"
+"""What the controller of inline pods selects them by."""
+
+_NODE_SIZE = {"cpu": 4, "memory": 16 * 2**30, "pods": 110}
+_API_VERSIONS = {"Pod": "v1", "ReplicationController": "v1", "Job": "batch/v1"}
+
+Settings = Mapping[str, Any]
+
+
+def _quantities(amounts: Mapping[str, float]) -> dict[str, str]:
+    return {name: f"{Decimal(repr(amount)):f}" for name, amount in amounts.items()}
+
+
+def _shorthand(settings: Settings) -> dict[str, float]:
+    return {name: settings[name] for name in ("cpu", "memory") if name in settings}
+
+
+def _taint(text: str) -> Json:
+    pair, _, effect = text.rpartition(":")
+    key, _, value = pair.partition("=")
+    return {"key": key, "value": value, "effect": effect}
+
+
+def node_object(name: str, settings: Settings) -> Json:
+    size = _quantities({**_NODE_SIZE, **settings.get("allocatable", {}), **_shorthand(settings)})
+    conditions = {"Ready": "True", **settings.get("conditions", {})}
+    address = settings.get("address")
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {
+            "name": name,
+            "labels": {HOSTNAME: name, **settings.get("labels", {})},
+            "annotations": settings.get("annotations", {}),
+        },
+        "spec": {
+            "taints": [_taint(text) for text in settings.get("taints", ())],
+            "unschedulable": settings.get("unschedulable", False),
+        },
+        "status": {
+            "capacity": size,
+            "allocatable": size,
+            "conditions": [{"type": key, "status": status} for key, status in conditions.items()],
+            "addresses": [{"type": "InternalIP", "address": address}] if address else [],
+            "nodeInfo": {
+                "kubeletVersion": settings.get("kubelet_version", ""),
+                "kernelVersion": settings.get("kernel_version", ""),
+            },
+        },
+    }
+
+
+def _pod_spec(settings: Settings) -> Json:
+    requests = {**settings.get("requests", {}), **_shorthand(settings)}
+    # Kubernetes wants a limit equal to the request for what cannot be overcommitted.
+    exact = {
+        name: amount
+        for name, amount in requests.items()
+        if "/" in name or name.startswith("hugepages-")
+    }
+    containers: list[Json] = [
+        {"name": f"container-{number}", "image": image}
+        for number, image in enumerate(settings.get("images") or ["test"])
+    ]
+    containers[0]["resources"] = {
+        "requests": _quantities(requests),
+        "limits": _quantities({**exact, **settings.get("limits", {})}),
+    }
+    tolerations = [{"key": key, "operator": "Exists"} for key in settings.get("tolerates", ())]
+    return {"containers": containers, "tolerations": tolerations, **settings.get("spec", {})}
+
+
+def manifest(pods: Pods, replicas: int) -> Json:
+    """The controller of the pods, or one of them if they have none."""
+    settings: Settings = pods.settings
+    kind = settings.get("owner_kind", "Deployment")
+    selector = {} if kind == "Pod" else {WORKLOAD_LABEL: pods.workload}
+    metadata = {
+        "labels": {**settings.get("labels", {}), **selector},
+        "annotations": settings.get("annotations", {}),
+    }
+    name = {"name": pods.workload, "namespace": settings.get("namespace", "default")}
+    head = {"apiVersion": _API_VERSIONS.get(kind, "apps/v1"), "kind": kind}
+    template = {"metadata": metadata, "spec": _pod_spec(settings)}
+    if kind == "Pod":
+        return {**head, **template, "metadata": {**metadata, **name}}
+    spec: Json = {"template": template}
+    if kind == "Job":
+        template["spec"].setdefault("restartPolicy", "Never")
+        spec["parallelism"] = replicas
+    else:
+        spec["selector"] = (
+            selector if kind == "ReplicationController" else {"matchLabels": selector}
+        )
+        spec |= {} if kind == "DaemonSet" else {"replicas": replicas}
+    return {**head, "metadata": name, "spec": spec}

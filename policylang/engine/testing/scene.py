@@ -1,0 +1,234 @@
+"""The cluster of a test, and the pods that it places."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from typing import cast
+
+from attrs import evolve, frozen
+
+from policylang.cluster.admission import Admission
+from policylang.cluster.catalog import Catalog
+from policylang.cluster.loading import Inventory, load
+from policylang.cluster.objects import Controller, Object
+from policylang.cluster.pod import Pod, PodSpec
+from policylang.cluster.replicas import Replicas
+from policylang.cluster.state import State
+from policylang.engine.snapshot import cluster_of
+from policylang.engine.testing import inline
+from policylang.engine.testing.results import Unrunnable
+from policylang.engine.workloads import Intake, Workloads, load_workloads
+from policylang.errors import InputError, Notice, Span, nearest
+from policylang.language.cases import Case, File, Mention, Nodes, Pods
+from policylang.language.findings import brief
+from policylang.language.literals import read_duration
+
+_TIMELESS = datetime(2000, 1, 1, tzinfo=UTC)
+"""The time of a test whose files have no timestamp."""
+
+
+@frozen(eq=False)
+class Turn:
+    """A pod to place."""
+
+    pod: Pod
+    workload: str
+    """The name that `for` picks it by."""
+
+
+@frozen(eq=False)
+class Scene:
+    state: State
+    """Runs fork it."""
+    turns: Sequence[Turn]
+    """Higher priority first."""
+    warnings: tuple[Notice, ...]
+
+
+def check_name(mention: Mention, known: Sequence[str], what: str) -> None:
+    if mention.name not in known:
+        meant = nearest(mention.name, known)
+        advice = f"; did you mean `{meant}`?" if meant else ""
+        raise Unrunnable(mention.span, f"the test has no {what} `{brief(mention.name)}`{advice}")
+
+
+@contextmanager
+def _blaming(span: Span) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise Unrunnable(span, str(error)) from None
+
+
+class _InlinePods:
+    """Makes the pods of each line. A workload's are numbered on from line to line."""
+
+    def __init__(self, case: Case, found: Inventory) -> None:
+        lines = [line for line in (*case.given, *case.place) if isinstance(line, Pods)]
+        self._totals: Counter[object] = Counter()
+        self._stated: dict[object, object] = {}
+        for line in lines:
+            self._totals[self._workload(line)] += line.count
+            if "replicas" in line.settings:
+                self._stated[self._workload(line)] = line.settings["replicas"]
+        self._next: Counter[object] = Counter()
+        self._taken = {pod.key for pod in found.pods}
+        self._catalog = Catalog(found.objects, found.kinds)
+        self.objects: list[Object] = []
+        self.notices: list[Notice] = []
+
+    @staticmethod
+    def _workload(line: Pods) -> object:
+        return line.settings.get("namespace", "default"), line.workload
+
+    def of(self, line: Pods) -> list[Pod]:
+        """Before admission."""
+        workload = self._workload(line)
+        total = self._totals[workload]
+        replicas = cast("int", self._stated.get(workload, total))
+        found = load([inline.manifest(line, replicas)], manifests=True)
+        self.notices += found.notices
+        owner = None
+        if found.objects:
+            owner = Replicas(cast("Controller", found.objects[0]), self._catalog)
+            self.objects += owner.objects
+        pods: list[Pod] = []
+        while len(pods) < line.count:
+            index = self._next[workload]
+            self._next[workload] += 1
+            if owner:
+                pod = owner.pod(index)
+                if line.node and owner.controller.kind != "StatefulSet":
+                    # Like a running pod, it must not be the namesake of a manifest's replica.
+                    pod = evolve(pod, name=f"{line.workload}-{line.node.name}-{index}")
+            else:
+                numbered = total > 1 or index > 0
+                pod = evolve(found.pods[0], name=line.workload + f"-{index}" * numbered)
+            if pod.key not in self._taken:
+                pods.append(pod)
+        return pods
+
+
+def _prioritised(pods: Sequence[Pod], line: File | Pods) -> Sequence[Pod]:
+    """After admission, which would want a PriorityClass for it."""
+    if isinstance(line, File) or "priority" not in line.settings:
+        return pods
+
+    @cache
+    def changed(spec: PodSpec) -> PodSpec:
+        return evolve(spec, priority=cast("int", line.settings["priority"]))
+
+    return [evolve(pod, spec=changed(pod.spec)) for pod in pods]
+
+
+def _stored(case: Case) -> Inventory:
+    """The files, and the inline nodes."""
+    files = [line for line in case.given if isinstance(line, File)]
+    lines = [line for line in case.given if isinstance(line, Nodes)]
+    objects = [inline.node_object(name, line.settings) for line in lines for name in line.names]
+    try:
+        found = load([*(file.path for file in files), *objects], manifests=False)
+    except InputError as error:
+        raise Unrunnable(_culprit(case), str(error)) from None
+    if not found.nodes:
+        advice = 'add `given node "a"` or `given "cluster.yaml"`'
+        raise Unrunnable(case.span, f"the test has no nodes; {advice}")
+    now = found.newest or _TIMELESS
+    born = {name: _birth(line, now) for line in lines for name in line.names}
+    nodes = tuple(evolve(node, created=born.get(node.name, node.created)) for node in found.nodes)
+    return evolve(found, nodes=nodes, newest=now)
+
+
+def _culprit(case: Case) -> Span:
+    """The first `given` line that cannot be loaded on its own."""
+    for line in case.given:
+        try:
+            if isinstance(line, File):
+                load([line.path], manifests=False)
+            elif isinstance(line, Nodes):
+                load([inline.node_object(line.names[0], line.settings)], manifests=False)
+        except InputError:
+            return line.span
+    return case.span
+
+
+def _birth(line: Nodes, now: datetime) -> datetime | None:
+    age = read_duration(str(line.settings.get("age", "")))
+    try:
+        return None if age is None else now - timedelta(seconds=age)
+    except OverflowError:
+        raise Unrunnable(line.span, "`age` reaches back before the year 1") from None
+
+
+def _bound(case: Case, found: Inventory, maker: _InlinePods) -> Iterator[Pod]:
+    admission = Admission(Catalog(found.objects, found.kinds))
+    names = [node.name for node in found.nodes]
+    for line in case.given:
+        if isinstance(line, Pods) and line.node:
+            check_name(line.node, names, "node")
+            with _blaming(line.span):
+                pods = _prioritised([admission.admit(pod) for pod in maker.of(line)], line)
+            phase = str(line.settings.get("phase", "Running"))
+            ready = bool(line.settings.get("ready", phase == "Running"))
+            ending = bool(line.settings.get("terminating"))
+            for pod in pods:
+                yield evolve(
+                    pod, node_name=line.node.name, phase=phase, ready=ready, terminating=ending
+                )
+
+
+def _applied(parts: Sequence[Inventory]) -> Workloads:
+    """The objects and warnings of several manifests."""
+    objects = tuple(item for part in parts for item in part.objects)
+    notices = tuple(each for part in parts for each in part.notices)
+    return Workloads(Inventory((), (), objects, frozenset(), None, notices))
+
+
+def build_scene(case: Case) -> Scene:
+    found = _stored(case)
+    maker = _InlinePods(case, found)
+    bound = tuple(_bound(case, found, maker))
+    manifests: dict[int, Inventory] = {}
+    own: dict[int, Sequence[Pod]] = {}
+    for position, line in enumerate(case.place):
+        with _blaming(line.span):
+            if isinstance(line, File):
+                manifests[position] = load_workloads(line.path)._found
+            own[position] = maker.of(line) if isinstance(line, Pods) else manifests[position].pods
+    found = evolve(
+        found,
+        pods=found.pods + bound,
+        objects=(*found.objects, *maker.objects),
+        notices=(*found.notices, *maker.notices),
+    )
+    cluster = cluster_of(found)
+    with _blaming(case.span):
+        intake = Intake.of(_applied(list(manifests.values())) if case.place else None, cluster)
+    state, controllers = intake.state, iter(intake.controllers)
+    turns = [_turn(intake.admit(pod), state) for pod in intake.pods]
+    for position, line in enumerate(case.place):
+        with _blaming(line.span):
+            pods = list(own[position])
+            for item in manifests[position].objects if position in manifests else ():
+                if isinstance(item, Controller):
+                    replicas = next(controllers)
+                    pods += map(replicas.pod, range(replicas.count))
+            admitted = _prioritised([intake.admit(pod) for pod in pods], line)
+        name = line.workload if isinstance(line, Pods) else None
+        turns += [_turn(pod, state, name) for pod in admitted]
+    if not turns:
+        raise Unrunnable(case.span, 'the test places no pods; add a line such as `place pod "web"`')
+    turns = sorted({turn.pod.key: turn for turn in turns}.values(), key=lambda t: -t.pod.priority)
+    for turn in turns:
+        if (namesake := state.find(turn.pod.namespace, turn.pod.name)) is not None:
+            state.remove(namesake)
+    return Scene(state, turns, intake.warnings())
+
+
+def _turn(pod: Pod, state: State, workload: str | None = None) -> Turn:
+    name = workload or state.catalog.top_owner(pod).name
+    return Turn(evolve(pod, phase="Pending", ready=False), name)

@@ -1,0 +1,38 @@
+"""The results of `test` blocks as JUnit XML, with a suite for each file."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from policylang.engine.testing.results import CaseResult, SuiteResult
+from policylang.report.safety import inert
+from policylang.report.testing import described
+
+
+def _counts(tests: Sequence[CaseResult]) -> dict[str, str]:
+    counts = Counter(test.status for test in tests)
+    return {
+        "tests": str(len(tests)),
+        "failures": str(counts["failed"]),
+        "errors": str(counts["error"]),
+    }
+
+
+def render(suite: SuiteResult) -> str:
+    """It holds no times, so that the same input gives the same output."""
+    root = Element("testsuites", {"name": "policylang", **_counts(suite.tests)})
+    for file, group in groupby(suite.tests, lambda test: inert(test.span.source.name)):
+        tests = list(group)
+        parent = SubElement(root, "testsuite", {"name": file, **_counts(tests)})
+        for test in tests:
+            place = {"classname": file, "file": file, "line": str(test.span.line)}
+            case = SubElement(parent, "testcase", {"name": inert(test.name), **place})
+            if test.failures:
+                tag = "error" if test.status == "error" else "failure"
+                fault = SubElement(case, tag, message=inert(test.failures[0].message))
+                fault.text = "\n\n".join("\n".join(described(each)) for each in test.failures)
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'

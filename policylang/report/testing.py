@@ -1,0 +1,92 @@
+"""The results of `test` blocks, as text and as GitHub's annotations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from policylang.engine.testing.results import CaseFailure, CaseResult, RuleCoverage, SuiteResult
+from policylang.report import diagnostics, github
+from policylang.report.diagnostics import counted
+from policylang.report.excerpt import excerpt
+from policylang.report.safety import inert
+
+_LABELS = {"passed": "ok", "failed": "FAIL", "error": "ERROR"}
+_TONES = {"passed": "\x1b[32m", "failed": "\x1b[1;31m", "error": "\x1b[1;31m"}
+_PLAIN = "\x1b[0m"
+_MOST_TIE_BREAKS = 5
+
+
+def evidence(failure: CaseFailure) -> Iterator[str]:
+    """The tie-breaks that lead to a failure, and the part of `explain` that bears on it."""
+    if taken := failure.tie_breaks:
+        shown = ", ".join(f"{pod} to {node}" for pod, node in taken[:_MOST_TIE_BREAKS])
+        more = f" and {len(taken) - _MOST_TIE_BREAKS} more" if taken[_MOST_TIE_BREAKS:] else ""
+        yield inert(f"This is when ties are broken another way: {shown}{more}.")
+    if failure.decision:
+        yield from excerpt(failure.decision, failure.nodes)
+
+
+def described(failure: CaseFailure) -> Iterator[str]:
+    yield inert(f"{failure.span}: {failure.message}")
+    yield f"  {failure.span.line} | {diagnostics.excerpt(failure.span)[0].strip()}"
+    if lines := list(evidence(failure)):
+        yield ""
+        yield from (f"  {line}".rstrip() for line in lines)
+
+
+def summary(suite: SuiteResult) -> str:
+    words = [f"{suite.count('passed'):,} passed"]
+    words += [f"{count:,} failed" for count in [suite.count("failed")] if count]
+    words += [f"{count:,} could not run" for count in [suite.count("error")] if count]
+    text = f"{counted(len(suite.tests), 'test')}: {', '.join(words)}."
+    if suite.coverage is not None:
+        covered = len(suite.coverage) - len(suite.uncovered)
+        text += f" {covered:,} of {counted(len(suite.coverage), 'rule')} covered."
+    return text + "\n"
+
+
+def _uncovered(rule: RuleCoverage) -> str:
+    return f"no test depends on `{rule.stage} {rule.name}`"
+
+
+def uncovered(suite: SuiteResult) -> str:
+    return "".join(inert(f"{rule.span}: {_uncovered(rule)}") + "\n" for rule in suite.uncovered)
+
+
+def _test(test: CaseResult, colour: bool) -> Iterator[str]:
+    label = _LABELS[test.status].ljust(5)
+    yield f"  {_TONES[test.status] + label + _PLAIN if colour else label} {inert(test.name)}"
+    for failure in test.failures:
+        yield from (f"    {line}".rstrip() for line in described(failure))
+        yield ""
+
+
+def as_text(suite: SuiteResult, *, colour: bool = False) -> str:
+    lines: list[str] = []
+    file = None
+    for test in suite.tests:
+        if test.span.source.name != file:
+            file = test.span.source.name
+            lines.append(inert(file))
+        lines += _test(test, colour)
+    lines += [""] * bool(lines[-1])
+    lines += [uncovered(suite)] * bool(suite.uncovered)
+    return "".join(f"{line}\n" for line in lines) + summary(suite)
+
+
+def as_annotations(suite: SuiteResult) -> str:
+    commands = []
+    for test in suite.tests:
+        commands += [
+            github.annotation("error", each.span, test.name, [each.message, *evidence(each)])
+            for each in test.failures
+        ]
+        commands += [
+            github.annotation("warning", test.span, each.code, [each.message])
+            for each in test.warnings
+        ]
+    commands += [
+        github.annotation("warning", rule.span, "uncovered-rule", [_uncovered(rule)])
+        for rule in suite.uncovered
+    ]
+    return "".join(commands) + summary(suite)
