@@ -1,0 +1,54 @@
+"""Whole processes, from start to exit."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from tests.benchmarks.bench import COMMAND, Bench, Row, as_list, python
+from tests.benchmarks.placing import WITH_EXPRESSIONS
+
+POLICY_FILES = 200
+
+
+def largest_dump(bench: Bench) -> Iterator[Row]:
+    scene = bench.scene(pods=150_000, full=True)
+    dump = scene.file("cluster")
+    (seconds, peak), (base_seconds, base_peak) = bench.processes(
+        [COMMAND, "place", "-c", dump, "-f", scene.file("basic")],
+        python("import json, sys; json.load(open(sys.argv[1]))", dump),
+    )
+    measure = (
+        f"`place` on {scene.pods:,} pods ({dump.stat().st_size / 1e6:.0f} MB), over `json.load`"
+    )
+    yield Row(f"{measure}: time", seconds, base_seconds, 1, unit="s")
+    yield Row(f"{measure}: peak memory", peak, base_peak, 0.5, unit="MB")
+
+
+def yaml_dump(bench: Bench) -> Iterator[Row]:
+    scene = bench.scene()
+    dump = scene.folder / "cluster.yaml"
+    if not dump.exists():
+        dump.write_text(yaml.dump(as_list(scene.items("cluster")), Dumper=yaml.CSafeDumper))
+    (seconds, _), (base, _) = bench.processes(
+        python("import policylang, sys; policylang.load_cluster(sys.argv[1])", dump),
+        python("import yaml, sys; yaml.load(open(sys.argv[1]), yaml.CSafeLoader)", dump),
+    )
+    yield Row(
+        f"loading {scene.pods:,} pods from YAML, over `CSafeLoader`", seconds, base, 1, unit="s"
+    )
+
+
+def checking(bench: Bench) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        files = [Path(scratch, f"team-{number}.policy") for number in range(POLICY_FILES)]
+        for number, path in enumerate(files):  # no two alike, so that no cache can answer
+            path.write_text(f"{WITH_EXPRESSIONS} weight {number + 2}\n")
+        (imports, _), (one, _), (many, _) = bench.processes(
+            python("import numpy, lark, cattrs"),
+            [COMMAND, "check", files[0]],
+            [COMMAND, "check", scratch],
+        )
+    yield Row("`check` on one file, over importing numpy, lark and cattrs", one, imports, 2)
+    yield Row(f"`check` on {POLICY_FILES} files, over one", many, one, 3)

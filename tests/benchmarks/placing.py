@@ -1,0 +1,99 @@
+"""The time that the library takes to place pods on a loaded cluster."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import policylang
+from tests.benchmarks.bench import Bench, Row, Scene
+from tests.benchmarks.peer import WARM_UP
+from tests.benchmarks.scene import HOSTNAME, STYLES
+
+WITH_EXPRESSIONS = """
+extends kubernetes
+
+require three_per_rack:
+  count(p in node.domain("rack").pods where p.workload == pod.workload) < 3
+
+let limit_ratio = (sum(p.limits.cpu for p in node.pods) + pod.limits.cpu) / node.allocatable.cpu
+require limits: limit_ratio <= 1.5
+prefer low_limits: lowest limit_ratio
+
+prefer cheap: lowest number(node.labels["price"])
+"""
+
+
+def against_kube_scheduler(bench: Bench) -> Iterator[Row]:
+    theirs = bench.kube_scheduler
+    ours = _per_pod(bench, (policylang.load_policy("kubernetes"), bench.scene()))
+    for mode, words, target in (("all", "scoring all nodes", 50), ("sample", "sampling", 15)):
+        for style, (seconds,) in ours.items():
+            measure = f"`{style}` per pod, against kube-scheduler {words}"
+            yield Row(measure, seconds, theirs[mode][style], target, speed_up=True)
+
+
+def growth(bench: Bench) -> Iterator[Row]:
+    policy, default = policylang.load_policy("kubernetes"), bench.scene()
+    crowded, wide = bench.scene(pods=150_000), bench.scene(nodes=50_000)
+    times = _per_pod(bench, (policy, default), (policy, crowded), (policy, wide))
+    for style, (base, seconds, _) in times.items():
+        yield Row(
+            f"`{style}` per pod, {crowded.pods:,} bound pods over {default.pods:,}",
+            seconds,
+            base,
+            1.5,
+        )
+    for style, (base, _, seconds) in times.items():
+        yield Row(
+            f"`{style}` per pod, {wide.nodes:,} nodes over {default.nodes:,}", seconds, base, 10
+        )
+
+
+def expressions(bench: Bench) -> Iterator[Row]:
+    plain, extended = (
+        policylang.load_policy("kubernetes"),
+        policylang.compile_policy(WITH_EXPRESSIONS),
+    )
+    for scene in (bench.scene(), bench.scene(pods=150_000)):
+        for style, (base, seconds) in _per_pod(bench, (plain, scene), (extended, scene)).items():
+            yield Row(
+                f"`{style}` per pod, with expression rules over without, {scene.pods:,} bound pods",
+                seconds,
+                base,
+                2,
+            )
+
+
+def losing_each_node(bench: Bench) -> Iterator[Row]:
+    policy, scene = policylang.load_policy("kubernetes"), bench.scene()
+    items = scene.items("cluster")
+    whole = policylang.load_cluster(*items)
+    empty = policylang.load_cluster(*(item for item in items if item["kind"] != "Pod"))
+    pods = [item for item in items if item["kind"] == "Pod"]
+    for pod in pods:
+        del pod["spec"]["nodeName"]
+    seconds, base = bench.seconds(
+        partial(policy.place_without_each, HOSTNAME, None, whole),
+        partial(policy.place, policylang.load_workloads(*pods), empty),
+    )
+    yield Row(
+        f"`--without-each {HOSTNAME}`, over placing all {scene.pods:,} pods once",
+        seconds,
+        base,
+        3,
+        unit="s",
+    )
+
+
+def _per_pod(bench: Bench, *setups: tuple[policylang.Policy, Scene]) -> dict[str, list[float]]:
+    """By style, each setup's seconds per pod. Like kube-scheduler, each first warms up on a few."""
+    scenes = {scene for _, scene in setups}
+    clusters = {scene: policylang.load_cluster(scene.file("cluster")) for scene in scenes}
+    times = {}
+    for style in STYLES:
+        jobs = []
+        for policy, scene in setups:
+            pods = scene.items(style)
+            policy.place(policylang.load_workloads(*pods[:WARM_UP]), clusters[scene])
+            jobs.append(partial(policy.place, policylang.load_workloads(*pods), clusters[scene]))
+        times[style] = [seconds / len(pods) for seconds in bench.seconds(*jobs)]
+    return times
