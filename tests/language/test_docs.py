@@ -1,0 +1,79 @@
+"""The reference pages say what the tables in the code say, and their examples are sound."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import policylang
+from policylang.language import limits, vocabulary
+from policylang.language.findings import ERRORS, WARNINGS
+from policylang.language.lints.labels import REPLACED
+from policylang.language.tokens import RESERVED
+
+DOCS = Path(__file__).parents[2] / "docs"
+LANGUAGE, DIAGNOSTICS = (
+    (DOCS / name).read_text("utf-8") for name in ("language.md", "diagnostics.md")
+)
+
+
+def table(head, rows):
+    lines = [head, ["---"] * len(head), *rows]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def terms(head, named):
+    rows = ([f"`{name}`", str(term.type), term.doc] for name, term in named.items())
+    return table([head, "Type", "Meaning"], rows)
+
+
+def functions(head, named):
+    def types(function):
+        overloads = function.overloads.items()
+        return "; ".join(f"{', '.join(map(str, of))} → {to}".strip() for of, to in overloads)
+
+    rows = ([f"`{each.usage}`", types(each), each.doc] for each in named.values())
+    return table([head, "Types", "Meaning"], rows)
+
+
+def codes(named):
+    return table(["Code", "Meaning"], ([f"`{code}`", doc] for code, doc in named.items()))
+
+
+ONLY_BOUND = {
+    name: term
+    for name, term in vocabulary.BOUND_POD_SETTINGS.items()
+    if name not in vocabulary.POD_SETTINGS
+}
+TABLES = {
+    "roots": terms("Name", vocabulary.ROOTS),
+    **{str(type_): terms(f"Field of a {type_}", each) for type_, each in vocabulary.FIELDS.items()},
+    "functions": functions("Function", vocabulary.FUNCTIONS),
+    "aggregates": functions("Aggregate", vocabulary.AGGREGATES),
+    "node settings": terms("Setting of a node", vocabulary.NODE_SETTINGS),
+    "pod settings": terms("Setting of a pod", vocabulary.POD_SETTINGS),
+    "bound pod settings": terms("Also, under `given`", ONLY_BOUND),
+    "errors": codes(ERRORS),
+    "warnings": codes(WARNINGS),
+    "replaced": table(["Deprecated", "Use"], ([f"`{a}`", f"`{b}`"] for a, b in REPLACED.items())),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_table_is_current(name):
+    assert f"{TABLES[name]}\n" in LANGUAGE + DIAGNOSTICS, f"the page should have:\n{TABLES[name]}"
+
+
+def test_the_reserved_words_and_the_limits_are_listed():
+    assert set(re.search(r"reserved: `([^`]*)`", LANGUAGE)[1].split()) == RESERVED
+    stated = LANGUAGE.partition("## Limits")[2]
+    for name, value in vars(limits).items():
+        assert not name.isupper() or f"| {value:,} |" in stated
+
+
+@pytest.mark.parametrize(
+    "example", re.findall(r"```policy\n(.*?)```", LANGUAGE + DIAGNOSTICS, re.DOTALL)
+)
+def test_an_example_is_sound_and_formatted(example):
+    assert policylang.check_text(f"# policylang: fragment\n{example}") == ()
+    assert policylang.format_policy(example) == example

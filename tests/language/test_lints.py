@@ -1,0 +1,145 @@
+from itertools import product
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import policylang
+from tests.language.objects import POD, node
+
+
+def codes(text, **options):
+    return [each.code for each in policylang.check_text(f"extends kubernetes\n{text}", **options)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'require a: node.labels["a"] != "x" and node.labels["a"] != "y"',
+        'require a: number(node.labels["a"]) < 3 or number(node.labels["a"]) >= 3',
+        'require a: count(p in node.domain("rack").pods) >= 0',
+        "require a: node.free.cpu >= 0",
+        "require a: node.free.cpu >= 0.3 and node.free.cpu <= 0.2999999999999",
+        'require a: node.kernel_version > version("5.9") and node.kernel_version < version("5.11")',
+        'require a: false when pod.namespace == "closed"',
+        'require a: node.name == "x" when pod.ready require b: node.name == "y" when not pod.ready',
+        'require a: node.name == "x" when pod.ready prefer b: node.name == "x"',
+        'prefer a: NodeResourcesFit(strategy: "MostAllocated", resources: {"nvidia.com/gpu": 1})',
+        'prefer pack: NodeResourcesFit(strategy: "MostAllocated") weight 9 when pod.priority < 0',
+        'prefer a: ServiceAntiAffinity(label: "rack") prefer b: ServiceAntiAffinity(label: "row")',
+        'require a: "topology.kubernetes.io/rack" in node.labels',
+        'require a: "topology.gke.io/zone" in node.labels and "zone" in node.labels',
+        'require a: "kubernetes.io/role" in node.labels',
+        'require a: node.labels["kubernetes.io/os"] ?? node.labels["beta.kubernetes.io/os"] == ""',
+        "require a: node.free.memory > 0 and node.free.memory * 0.5 > 1Mi and node.free.cpu > 500m",
+        "require a: node.free.memory / node.allocatable.memory > 0.2",
+        'require a: node.free["hugepages-2Mi"] + node.free["a.example/fpga"] + node.free.pods > 0',
+        "drop require NodeResourcesFit require fits: pod.requests.cpu <= node.free.cpu",
+        'let a = node.name == "x" test "t" { expect on a }',
+    ],
+)
+def test_no_false_alarm(text):
+    assert codes(text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ('require a: "k" not in node.labels and node.labels["k"] == "v"', "never-holds"),
+        ('require a: node.age > duration("1h") and duration("60m") >= node.age', "never-holds"),
+        (
+            'require a: node.name in ["x", "y"] require b: node.name != "x" '
+            'require c: node.name != "y"',
+            "never-holds",
+        ),
+        ('require a: node.name == "x" when pod.ready require b: node.name == "y"', "never-holds"),
+        ("require a: 1 > 2", "never-holds"),
+        ("require a: true", "always-holds"),
+        ("require a: pod.ready or not pod.ready", "always-holds"),
+        ("prefer a: highest count(p in cluster.pods)", "constant-priority"),
+        ("prefer a: lowest node.age prefer b: highest node.age", "opposed-priorities"),
+        (
+            'prefer a: NodeLabel(present: ["x"]) prefer b: NodeLabel(absent: ["x"])',
+            "opposed-priorities",
+        ),
+        ('require a: "beta.kubernetes.io/os" not in node.labels', "deprecated-label"),
+        ('require a: pod.labels["app.kubernetes.io/nmae"] == "x"', "misspelt-label"),
+        ("require a: sum(p.limits.memory for p in node.pods) < 64", "suspect-quantity"),
+        ('test "t" { given node "a" (memory: 512m) expect placed }', "suspect-quantity"),
+        ("prefer NodeResourcesFit(resources: {gpu: 1})", "bad-resource-name"),
+    ],
+)
+def test_a_warning(text, code):
+    assert codes(text) == [code]
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("let a = 1  # policylang: ignore[unused-let]\nlet b = 1", 1),
+        ("let a = 1\n# policylang: ignore[never-holds, unused-let] kept for later\nlet b = 1", 1),
+        ("let a =\n  1  # policylang: ignore[unused-let]", 0),
+        ("let a = 1  # policylang: ignore[never-holds]", 1),
+        ('let a = "# policylang: ignore[unused-let]"', 1),
+        ("let a = 1\nlet b = 1\n# policylang: ignore-file[unused-let]", 0),
+        ("# policylang: fragment\nlet a = 1\ndrop require NodeResourcesFit", 0),
+        ("let a = b  # policylang: ignore[unknown-name]", 2),
+    ],
+)
+def test_silencing(text, left):
+    assert len(codes(text)) == left
+    assert len(codes(policylang.format_policy(text))) == left
+
+
+def test_with_a_cluster_a_parents_labels_are_checked_too(tmp_path):
+    (tmp_path / "base.policy").write_text('require a: node.labels["rak"] == pod.labels["x"]')
+    cluster = policylang.load_cluster(node("a", {"rack": "1"}))
+    found = codes('extends "base.policy"', path=tmp_path / "a.policy", cluster=cluster)
+    assert found == ["unknown-label"]
+
+
+# One node for every value at, between and beyond the literals, and for none.
+VALUES = [None, "x", "0.5", "1", "1.0000000001", "1.5", "2", "3"]
+NODES = [node(f"n{n}", {"a": a, "b": b}) for n, (a, b) in enumerate(product(VALUES, [None, "1"]))]
+SIGNS = ("==", "!=", "<", "<=", ">", ">=")
+COMPARISONS = [
+    *(f'number(node.labels["a"]) {sign} {n}' for sign in SIGNS for n in (1, 1.0000000001, 2)),
+    *(f'2 {sign} number(node.labels["a"])' for sign in SIGNS),
+    *(f'version(node.labels["a"]) {sign} version("{v}")' for sign in SIGNS for v in ("1.0", 2)),
+    *(f'node.labels["{k}"] {sign} "{v}"' for k in "ab" for sign in SIGNS[:2] for v in (1, 2)),
+    *(f'node.labels["a"] {sign} {items}' for sign in ("in", "not in") for items in ('["1"]', "[]")),
+    *(f'"{key}" {sign} node.labels' for key in "ab" for sign in ("in", "not in")),
+    *(f'count(p in node.domain("b").pods) {sign} 0' for sign in SIGNS),
+    *(f"node.requested.cpu {sign} 0" for sign in SIGNS),
+    'starts_with(node.labels["a"], "1")',
+    '{"1": true, "2": false}[node.labels["a"]] == false',
+]
+conditions = st.recursive(
+    st.sampled_from(COMPARISONS),
+    lambda inner: (
+        st.builds("({} {} {})".format, inner, st.sampled_from(["and", "or"]), inner)
+        | st.builds("(not {})".format, inner)
+    ),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=200)
+@given(conditions, conditions, conditions)
+def test_every_claim_is_borne_out_by_the_evaluator(first, second, wish):
+    text = f"# policylang: fragment\nrequire a: {first}\nrequire b: {second}\nprefer c: {wish}"
+    claims = policylang.check_text(text)
+    if not claims:
+        return
+    workloads, cluster = policylang.load_workloads(POD), policylang.load_cluster(NODES)
+    (decision,) = policylang.compile_policy(text).explain(workloads, cluster).to_json()["pods"]
+    failed = [{failure["rule"] for failure in each["failures"]} for each in decision["rejected"]]
+    for claim in claims:
+        rule = "abc"[claim.span.line - 2]
+        if claim.code == "constant-priority":
+            assert len({each["total"] for each in decision["feasible"]}) <= 1
+        elif claim.code == "always-holds":
+            assert not any(rule in rules for rules in failed)
+        else:
+            assert (claim.code, decision["feasible"]) == ("never-holds", [])
+            assert "together" in claim.message or all(rule in rules for rules in failed)
