@@ -18,10 +18,19 @@ if TYPE_CHECKING:
     from policylang.engine.difference import diff_policies
     from policylang.engine.plan import Audit, Outages, Plan
     from policylang.engine.policy import Policy, compile_policy, load_policy
-    from policylang.engine.results import Decision, Explanation, Placement
+    from policylang.engine.results import (
+        Decision,
+        Explanation,
+        Failure,
+        FeasibleNode,
+        Placement,
+        Preemption,
+        RejectedNode,
+    )
     from policylang.engine.snapshot import Cluster, load_cluster
     from policylang.engine.testing.runner import run_tests
     from policylang.engine.workloads import Workloads, load_workloads
+    from policylang.interop.delegate import Delegate
     from policylang.interop.exporting import export_config
     from policylang.interop.importing import import_config
     from policylang.plugins.arguments import Between, argument
@@ -33,9 +42,12 @@ __all__ = [
     "Between",
     "Cluster",
     "Decision",
+    "Delegate",
     "Diagnostic",
     "Error",
     "Explanation",
+    "Failure",
+    "FeasibleNode",
     "InputError",
     "Node",
     "NodePredicate",
@@ -49,8 +61,10 @@ __all__ = [
     "Policy",
     "PolicyError",
     "Predicate",
+    "Preemption",
     "Priority",
     "Refusal",
+    "RejectedNode",
     "Rejection",
     "State",
     "Workloads",
@@ -78,10 +92,19 @@ _NAMES_BY_MODULE = {
     "engine.difference": ["diff_policies"],
     "engine.plan": ["Audit", "Outages", "Plan"],
     "engine.policy": ["Policy", "compile_policy", "load_policy"],
-    "engine.results": ["Decision", "Explanation", "Placement"],
+    "engine.results": [
+        "Decision",
+        "Explanation",
+        "Failure",
+        "FeasibleNode",
+        "Placement",
+        "Preemption",
+        "RejectedNode",
+    ],
     "engine.snapshot": ["Cluster", "load_cluster"],
     "engine.testing.runner": ["run_tests"],
     "engine.workloads": ["Workloads", "load_workloads"],
+    "interop.delegate": ["Delegate"],
     "interop.exporting": ["export_config"],
     "interop.importing": ["import_config"],
     "plugins.arguments": ["Between", "argument"],

@@ -39,6 +39,13 @@ class Catalog:
     def __iter__(self) -> Iterator[Object]:
         return iter(self._objects.values())
 
+    def __contains__(self, key: Identity) -> bool:
+        return key in self._objects
+
+    @cached_property
+    def stored_kinds(self) -> frozenset[str]:
+        return frozenset(kind for kind, _, _ in self._objects)
+
     def updated(self, put: Iterable[Object] = (), drop: Iterable[Identity] = ()) -> Catalog:
         dropped = set(drop)
         kept = (item for key, item in self._objects.items() if key not in dropped)

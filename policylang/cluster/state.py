@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -102,14 +102,21 @@ class State:
                 twin.bind(pod, nodes.position[pod.node_name])
         return twin
 
-    def compacted(self) -> State:
-        """The same state, with its changes folded into new tables if there are many."""
-        if len(self.touched) < _FEWEST_WORTH_FOLDING + len(self.table) // 32:
+    def with_pods(self, pods: Collection[Pod] = ()) -> State:
+        """This fork with more pods on their nodes, or new tables once its changes are many."""
+        if len(self.touched) + len(pods) < _FEWEST_WORTH_FOLDING + len(self.table) // 32:
+            for pod in pods:
+                self.bind(pod, self.nodes.position[pod.node_name])
             return self
-        nodes = NodeTable(self.nodes[node] for node in self.live.tolist())
-        folded = State(nodes, PodTable(self.pods()), self.catalog, self.now)
+        nodes = self.nodes
+        if len(self.live) < len(nodes):
+            nodes = NodeTable(nodes[node] for node in self.live.tolist())
+        folded = State(nodes, PodTable((*self.pods(), *pods)), self.catalog, self.now)
         folded.reserved = self.reserved.copy()
         return folded
+
+    def has_node(self, name: str) -> bool:
+        return name in self.nodes.position and bool(self.is_live[self.nodes.position[name]])
 
     def pod(self, number: int) -> Pod:
         loaded = len(self.table)

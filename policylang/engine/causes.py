@@ -57,11 +57,6 @@ def rejected_node(judgement: Judgement, state: State, place: int) -> RejectedNod
     return RejectedNode(state.nodes.names[node], tuple(failures))
 
 
-def rejected_nodes(judgement: Judgement, state: State) -> tuple[RejectedNode, ...]:
-    places = np.flatnonzero(~np.isin(judgement.nodes, judgement.feasible))
-    return tuple(rejected_node(judgement, state, place) for place in places.tolist())
-
-
 def summarise(judgement: Judgement, state: State) -> tuple[tuple[Cause, ...], RejectedNode | None]:
     """The causes, the most widespread first, and the rejected node that came nearest to passing."""
     if not judgement.rejections:

@@ -119,22 +119,19 @@ class Placement:
 
 @frozen(kw_only=True)
 class Decision(Placement):
-    """A placement with every node's verdict and scores, which are made when first read."""
+    """A placement with every node's verdict and scores, which are made when they are read."""
 
     weights: Mapping[str, int] = field(factory=dict)
     """Of the priorities that scored this pod."""
-    _feasible: Callable[[], tuple[FeasibleNode, ...]] = field(default=tuple, repr=False, eq=False)
-    _rejected: Callable[[], tuple[RejectedNode, ...]] = field(default=tuple, repr=False, eq=False)
+    feasible: Sequence[FeasibleNode] = field(default=(), repr=False)
+    """The best first; ties by name."""
+    rejected: Sequence[RejectedNode] = field(default=(), repr=False)
+    """By name."""
+    _verdict: Callable[[str], FeasibleNode | RejectedNode | None] = field(repr=False, eq=False)
 
-    @cached_property
-    def feasible(self) -> tuple[FeasibleNode, ...]:
-        """The best first; ties by name."""
-        return self._feasible()
-
-    @cached_property
-    def rejected(self) -> tuple[RejectedNode, ...]:
-        """By name."""
-        return self._rejected()
+    def verdict(self, node: str) -> FeasibleNode | RejectedNode | None:
+        """What is said of one node; None if it was not judged."""
+        return self._verdict(node)
 
     def to_json(self) -> Json:
         return {

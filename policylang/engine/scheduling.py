@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from policylang.cluster.arrays import Indexes
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
 from policylang.engine import causes
+from policylang.engine.lazy import LazySequence
 from policylang.engine.pipeline import Judgement, Pipeline, Ranking
 from policylang.engine.preemption import Eviction, find_eviction
-from policylang.engine.results import Decision, FeasibleNode, Placement, Preemption
+from policylang.engine.results import Decision, FeasibleNode, Placement, Preemption, RejectedNode
 
 
 @frozen(eq=False)
@@ -42,12 +44,18 @@ class Evaluation:
         return Placement(**self._outcome(eviction, with_causes=not len(self.judgement.feasible)))
 
     def decision(self, eviction: Eviction | None = None) -> Decision:
-        """Its verdicts are made when first read, so the state must not change afterwards."""
+        """Its verdicts are made when they are read, so the state must not change afterwards."""
+        judgement, totals = self.judgement, self.ranking.totals
+        order = cache(lambda: np.argsort(-totals, kind="stable"))
+        failing = cache(lambda: np.flatnonzero(~np.isin(judgement.nodes, judgement.feasible)))
         return Decision(
             **self._outcome(eviction, with_causes=True),
             weights={rule: weight for rule, (weight, _) in self.ranking.scores.items()},
-            feasible=self._feasible,
-            rejected=lambda: causes.rejected_nodes(self.judgement, self.state),
+            feasible=LazySequence(len(totals), lambda ranks: self._feasible(order()[ranks])),
+            rejected=LazySequence(
+                len(judgement.nodes) - len(totals), lambda some: self._rejected(failing()[some])
+            ),
+            verdict=self._verdict,
         )
 
     def _outcome(self, eviction: Eviction | None, *, with_causes: bool) -> dict[str, Any]:
@@ -80,18 +88,26 @@ class Evaluation:
         bits = np.packbits(mask)
         return lambda: tuple(names[node] for node in np.flatnonzero(np.unpackbits(bits)).tolist())
 
-    def _feasible(self) -> tuple[FeasibleNode, ...]:
-        totals, names = self.ranking.totals, self.state.nodes.names
-        order = np.argsort(-totals, kind="stable")
+    def _feasible(self, places: Indexes) -> list[FeasibleNode]:
         rows = {
-            rule: (row[order].astype(np.int64) * weight).tolist()
+            rule: (row[places].astype(np.int64) * weight).tolist()
             for rule, (weight, row) in self.ranking.scores.items()
         }
-        ranked = zip(self.judgement.feasible[order].tolist(), totals[order].tolist(), strict=True)
-        return tuple(
-            FeasibleNode(names[node], int(total), {rule: row[rank] for rule, row in rows.items()})
-            for rank, (node, total) in enumerate(ranked)
-        )
+        names = [self.state.nodes.names[node] for node in self.judgement.feasible[places].tolist()]
+        totals = self.ranking.totals[places].astype(np.int64).tolist()
+        return [
+            FeasibleNode(name, totals[index], {rule: row[index] for rule, row in rows.items()})
+            for index, name in enumerate(names)
+        ]
+
+    def _rejected(self, places: Indexes) -> list[RejectedNode]:
+        return [causes.rejected_node(self.judgement, self.state, each) for each in places.tolist()]
+
+    def _verdict(self, name: str) -> FeasibleNode | RejectedNode | None:
+        node = self.state.nodes.position.get(name, -1)
+        if len(places := np.flatnonzero(self.judgement.feasible == node)):
+            return self._feasible(places)[0]
+        return next(iter(self._rejected(np.flatnonzero(self.judgement.nodes == node))), None)
 
 
 def _no_nodes(nodes: Indexes) -> Judgement:

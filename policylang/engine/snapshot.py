@@ -8,7 +8,7 @@ from os import PathLike
 
 from attrs import evolve, frozen
 
-from policylang.cluster.catalog import Catalog, Identity, identity
+from policylang.cluster.catalog import Catalog, Identity
 from policylang.cluster.gaps import fold, notice
 from policylang.cluster.loading import Inventory, Source, load
 from policylang.cluster.node import Node
@@ -56,56 +56,51 @@ class Cluster:
         """A fork with these stored objects added, each replacing any of its kind and name."""
         found = load(sources, manifests=False, keep_originals=self._keeps_originals)
         state = self._joined(found, dumped=True)
-        elsewhere = dict(self._elsewhere)
-        waiting_for_node = (
-            [pod for pod in elsewhere.values() if pod.node_name] if found.nodes else []
-        )
-        for pod in (*waiting_for_node, *found.pods):
-            if (number := state.find(pod.namespace, pod.name)) is not None:
-                state.remove(number)
-            node = state.nodes.position.get(pod.node_name)
-            if node is None or pod.finished or not state.is_live[node]:
-                elsewhere[pod.namespace, pod.name] = pod
+        # A pod may have been heard of before its node.
+        arriving = dict(self._elsewhere) if found.nodes else {}
+        arriving |= {(pod.namespace, pod.name): pod for pod in found.pods}
+        running, elsewhere = [], dict(self._elsewhere)
+        for key, pod in arriving.items():
+            _take_out(key, state, elsewhere)
+            if state.has_node(pod.node_name) and not pod.finished:
+                running.append(pod)
             else:
-                elsewhere.pop((pod.namespace, pod.name), None)
-                state.bind(pod, node)
+                elsewhere[key] = pod
         # The loader saw only these objects, so it cannot tell which nodes are unknown.
         notices = [each for each in found.notices if each.code != "unknown-node"]
         notices += [
             notice("unknown-node", f"pod {pod.key}", "its node is not known, so it is left out")
             for pod in found.pods
-            if pod.node_name and not pod.finished and (pod.namespace, pod.name) in elsewhere
+            if pod.node_name and not pod.finished and not state.has_node(pod.node_name)
         ]
-        kept = self.warnings + tuple(each for each in fold(notices) if each not in self.warnings)
-        return Cluster(state.compacted(), elsewhere, self._keeps_originals, kept[:_MOST_WARNINGS])
+        warnings = tuple(dict.fromkeys(self.warnings + fold(notices)))[-_MOST_WARNINGS:]
+        return Cluster(state.with_pods(running), elsewhere, self._keeps_originals, warnings)
 
     def remove(self, *objects: str, missing_ok: bool = False) -> Cluster:
         """A fork without some objects: `node/n1`, `pod/shop/web-0`, `service/shop/web`.
 
         A node takes its pods with it.
         """
-        named = {_reference(text): text for text in objects}
-        state, elsewhere = self._state, dict(self._elsewhere)
-        dropped: list[Identity] = []
-        if any(kind not in ("node", "pod") for kind, _, _ in named):
-            stored = {
-                (item.kind.lower(), item.namespace, item.name): item for item in state.catalog
-            }
-            dropped = [
-                identity(stored[key]) for key in list(named) if key in stored and named.pop(key)
-            ]
-        state = state.fork(state.catalog.updated(drop=dropped) if dropped else None)
-        for kind, namespace, name in [key for key in named if key[0] == "pod"]:
-            if (number := state.find(namespace, name)) is not None:
-                state.remove(number)
-            if elsewhere.pop((namespace, name), None) or number is not None:
-                del named[kind, namespace, name]
-        if any(kind == "node" for kind, _, _ in named):
-            kept = (node for node in self.nodes if not named.pop(("node", "", node.name), None))
-            state = state.on_nodes(NodeTable(kept))
-        if named and not missing_ok:
-            raise InputError(printable(f"the cluster has no `{next(iter(named.values()))}`"))
-        return evolve(self, state=state.compacted(), elsewhere=elsewhere)
+        state, elsewhere = self._state.fork(), dict(self._elsewhere)
+        nodes: set[str] = set()
+        others: list[Identity] = []
+        kinds = {kind.lower(): kind for kind in state.catalog.stored_kinds}
+        for text in objects:
+            kind, namespace, name = _reference(text)
+            if kind == "pod":
+                known = _take_out((namespace, name), state, elsewhere)
+            elif kind == "node":
+                if known := state.has_node(name):
+                    nodes.add(name)
+            elif known := (key := (kinds.get(kind, ""), namespace, name)) in state.catalog:
+                others.append(key)
+            if not (known or missing_ok):
+                raise InputError(printable(f"the cluster has no `{text}`"))
+        if others:
+            state = state.fork(state.catalog.updated(drop=others))
+        if nodes:
+            state = state.on_nodes(NodeTable(each for each in self.nodes if each.name not in nodes))
+        return evolve(self, state=state.with_pods(), elsewhere=elsewhere)
 
     def at(self, now: datetime) -> Cluster:
         """A fork in which `age` counts from `now`."""
@@ -134,6 +129,14 @@ class Cluster:
 
     def __repr__(self) -> str:
         return f"<Cluster of {len(self._state.live)} nodes>"
+
+
+def _take_out(key: _PodName, state: State, elsewhere: dict[_PodName, Pod]) -> bool:
+    """Remove a pod from wherever it is; False if it is nowhere."""
+    number = state.find(*key)
+    if number is not None:
+        state.remove(number)
+    return elsewhere.pop(key, None) is not None or number is not None
 
 
 def _reference(text: str) -> Identity:
@@ -172,9 +175,10 @@ def load_cluster(
 
     `age` counts from `now`, by default the newest timestamp found. `keep_originals` keeps bound
     pods whole, for an `Extender` that is asked about them when they are placed again.
+    Without sources the cluster is empty, and `apply` can fill it.
     """
     found = load(sources, manifests=False, keep_originals=keep_originals)
-    if not found.nodes:
+    if sources and not found.nodes:
         raise InputError(
             f"{name_sources(sources)}: the cluster has no nodes; add `kubectl get nodes -o json`"
         )

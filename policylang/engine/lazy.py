@@ -1,0 +1,43 @@
+"""A sequence whose items are made when they are read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar, overload
+
+import numpy as np
+
+from policylang.cluster.arrays import Indexes
+
+T = TypeVar("T")
+
+
+class LazySequence(Sequence[T]):
+    """`make` turns some places into their items, many at a time."""
+
+    def __init__(self, length: int, make: Callable[[Indexes], list[T]]) -> None:
+        self._length, self._make = length, make
+
+    def __len__(self) -> int:
+        return self._length
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[T]: ...
+    def __getitem__(self, index: int | slice) -> T | Sequence[T]:
+        if isinstance(index, slice):
+            return tuple(self._make(np.arange(self._length)[index]))
+        return self._make(np.array([range(self._length)[index]]))[0]
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self[:])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and self[:] == tuple(other)
+
+    def __hash__(self) -> int:
+        return self._length
+
+    def __repr__(self) -> str:
+        return repr(self[:])
