@@ -1,0 +1,92 @@
+"""`policylang serve`."""
+
+from __future__ import annotations
+
+import logging
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import policylang
+from policylang.cli.options import AllowExtendersOption, PolicyOption
+from policylang.errors import InputError, printable
+
+_LIBRARIES = ("aiohttp", "kubernetes", "prometheus_client")
+
+
+def _file(text: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="FILE", help=text)
+    return option
+
+
+def command(
+    policy: PolicyOption = "kubernetes",
+    kubeconfig: Annotated[Path | None, _file("Watch this file's current context.")] = None,
+    in_cluster: Annotated[
+        bool, typer.Option("--in-cluster", help="Watch the cluster as the pod's service account.")
+    ] = False,
+    cluster: Annotated[
+        list[str] | None,
+        typer.Option(
+            "-c",
+            "--cluster",
+            metavar="PATH",
+            help="Serve a dump instead; binds then count only in memory. Repeatable.",
+        ),
+    ] = None,
+    host: Annotated[
+        str,
+        typer.Option(metavar="ADDRESS", help="Any but loopback needs the three TLS flags."),
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8888,
+    tls_cert: Annotated[Path | None, _file("The server's certificate, in PEM.")] = None,
+    tls_key: Annotated[Path | None, _file("Its private key.")] = None,
+    client_ca: Annotated[Path | None, _file("Admit only clients that this CA signed.")] = None,
+    max_body_mib: Annotated[int, typer.Option(min=1, help="The largest request.")] = 64,
+    allow_extenders: AllowExtendersOption = False,
+) -> None:
+    """Run a policy for a real kube-scheduler, as its extender.
+
+    It runs the rules that kube-scheduler lacks. `policylang export --extender URL` writes the
+    scheduler's configuration, which holds the others.
+    """
+    if [kubeconfig is not None, in_cluster, bool(cluster)].count(True) != 1:
+        raise InputError("give exactly one of --kubeconfig FILE, --in-cluster and -c PATH")
+    if not all(map(find_spec, _LIBRARIES)):
+        raise InputError("`serve` needs its extra: pip install 'policylang[serve]'")
+    import asyncio
+
+    from policylang.serve.listening import Listener
+    from policylang.serve.metrics import Metrics
+    from policylang.serve.reloading import PolicyFiles
+    from policylang.serve.server import Server
+    from policylang.serve.service import Service
+
+    listener, metrics = Listener.of(host, port, tls_cert, tls_key, client_ca), Metrics()
+    files = PolicyFiles(policy, metrics, allow_extenders=allow_extenders)
+    _log_to_standard_error()
+    if cluster:
+        service = Service(files, policylang.load_cluster(*cluster), metrics)
+    else:
+        from policylang.serve.api import Api
+
+        service = Service(files, Api.connect(kubeconfig), metrics)
+    asyncio.run(Server(service, metrics, max_body_mib << 20).run(listener))
+
+
+class _OneLine(logging.Formatter):
+    """Names and messages come from the network, and must not forge a line of the log."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802 - the base's name
+        moment = self.formatTime(record, "%Y-%m-%dT%H:%M:%S%z")
+        return printable(f"{moment} {record.levelname.lower()}: {record.message}")
+
+
+def _log_to_standard_error() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine())
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("policylang").setLevel(logging.INFO)
+    logging.captureWarnings(True)

@@ -1,0 +1,1 @@
+"""A scheduler extender that runs a policy for a real kube-scheduler."""

@@ -1,0 +1,136 @@
+"""Binding pods one at a time, each judged again on a state that holds all those before it."""
+
+from __future__ import annotations
+
+import time
+from collections import OrderedDict
+from datetime import UTC, datetime
+from typing import Protocol
+
+import msgspec
+from attrs import frozen
+
+from policylang import Cluster, Delegate
+from policylang.serve.mirror import Mirror, Stored
+from policylang.serve.protocol import Binding, Json, Refused, Unavailable
+
+# By default the API server gives up on a request after a minute.
+_LONGEST_DOUBT_SECONDS = 70
+_MOST_REMEMBERED_PODS = 10_000
+
+
+class Pods(Protocol):
+    """Where pods are read and bound."""
+
+    def read(self, binding: Binding) -> Json | None: ...
+
+    def bind(self, binding: Binding, pod: Json) -> None:
+        """Raises Refused if the pod was not bound, and Unavailable if that is not known."""
+
+
+class Rehearsal:
+    """Stands in for the API server of a snapshot. It knows the pods that were asked about."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._pending = {pod.key: pod.original for pod in cluster.pending}
+        self._asked: OrderedDict[str, Json] = OrderedDict()
+
+    def remember(self, pod: Json) -> None:
+        metadata = pod["metadata"]
+        self._asked[f"{metadata.get('namespace') or 'default'}/{metadata.get('name')}"] = pod
+        if len(self._asked) > _MOST_REMEMBERED_PODS:
+            self._asked.popitem(last=False)
+
+    def read(self, binding: Binding) -> Json | None:
+        original = self._pending.get(binding.key)
+        return self._asked.get(binding.key) or (msgspec.json.decode(original) if original else None)
+
+    def bind(self, binding: Binding, pod: Json) -> None:
+        self._asked[binding.key] = _bound(pod, binding)
+
+
+@frozen
+class _Doubt:
+    """A binding that was sent and not answered."""
+
+    binding: Binding
+    version: str | None
+    since: float
+
+    def __str__(self) -> str:
+        # kube-scheduler writes this text into the pod's status. With the version in it the text
+        # is always new, so the write always changes the pod, which settles the doubt.
+        pod = f"pod {self.binding.key} (version {self.version})"
+        return f"it is not yet known whether {pod} was bound to {self.binding.node}"
+
+
+class Binder:
+    def __init__(self, pods: Pods, mirror: Mirror) -> None:
+        self._pods, self._mirror = pods, mirror
+        self._doubt: _Doubt | None = None
+
+    def bind(self, binding: Binding, delegate: Delegate) -> None:
+        with self._mirror.lock:
+            self._mirror.current(delegate.kinds)
+            self._settle()
+            # The watch may not have reached this pod, and it may have changed since `filter`.
+            pod = self._pods.read(binding)
+            if pod is None or binding.pod_uid not in ("", _uid(pod) or binding.pod_uid):
+                raise Refused(f"pod {binding.key} was not found")
+            if node := _node(pod):
+                if node != binding.node:
+                    raise Refused(f"pod {binding.key} is already bound to {node}")
+                return
+            cluster = self._mirror.current(delegate.kinds).at(datetime.now(UTC))
+            verdict = delegate.filter(pod, [binding.node], cluster)
+            if not verdict.feasible:
+                reason = {**verdict.curable, **verdict.incurable}[binding.node]
+                raise Refused(f"pod {binding.key} does not fit {binding.node} now: {reason}")
+            try:
+                self._pods.bind(binding, pod)
+            except Unavailable as error:
+                self._doubt = _Doubt(binding, _version(pod), time.monotonic())
+                raise Unavailable(f"{self._doubt}: {error}") from error
+            self._count(_bound(pod, binding))
+
+    def _settle(self) -> None:
+        """A rule can be broken by a pod's presence or by its absence, so no bind passes a doubt.
+
+        A binding names a version of the pod, and cannot take effect once the pod has another.
+        """
+        if not (doubt := self._doubt):
+            return
+        expired = time.monotonic() - doubt.since > _LONGEST_DOUBT_SECONDS
+        pod = self._pods.read(doubt.binding)
+        if pod and _node(pod):
+            self._count(pod)
+        elif pod and _version(pod) == doubt.version and not expired:
+            raise Unavailable(f"binds are on hold: {doubt}")
+        self._doubt = None
+
+    def _count(self, pod: Json) -> None:
+        # The watch leaves finished pods out, so it would never take one away again.
+        if (pod.get("status") or {}).get("phase") not in ("Succeeded", "Failed"):
+            self._mirror.assume(Stored.of("Pod", msgspec.Raw(msgspec.json.encode(pod))))
+
+
+def _uid(pod: Json) -> str | None:
+    uid: str | None = pod["metadata"].get("uid")
+    return uid
+
+
+def _version(pod: Json) -> str | None:
+    version: str | None = pod["metadata"].get("resourceVersion")
+    return version
+
+
+def _node(pod: Json) -> str | None:
+    node: str | None = (pod.get("spec") or {}).get("nodeName")
+    return node
+
+
+def _bound(pod: Json, binding: Binding) -> Json:
+    return pod | {
+        "metadata": pod["metadata"] | {"namespace": binding.pod_namespace},
+        "spec": (pod.get("spec") or {}) | {"nodeName": binding.node},
+    }

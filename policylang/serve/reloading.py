@@ -1,0 +1,75 @@
+"""Following a policy's files as they change."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+from policylang import Delegate, Error, InputError, load_policy
+from policylang.serve.metrics import Metrics
+
+logger = logging.getLogger(__name__)
+
+
+class PolicyFiles:
+    """`latest` is the last good policy."""
+
+    def __init__(self, source: str, metrics: Metrics, *, allow_extenders: bool = False) -> None:
+        self._source, self._metrics, self._allow_extenders = source, metrics, allow_extenders
+        self.latest = self._load()
+        self._seen = self._loaded = self._contents()
+        self._settled = False
+        """Whether `latest` is known to have come from the bytes in `_loaded`."""
+        self._fault = ""
+
+    def poll(self) -> None:
+        """Load files that have changed, once they are the same twice and so not half written."""
+        before, self._seen = self._seen, self._contents()
+        if self._seen != before or (self._settled and self._seen == self._loaded):
+            return
+        try:
+            self._refuse_emptied()
+            loaded = self._load()
+        except Error as error:
+            if str(error) != self._fault:
+                logger.error("the policy is broken, so the last good one stays: %s", error)
+                self._metrics.reloads.labels("broken").inc()
+            # Each poll tries again, as the mend may be in a file that `latest` does not extend.
+            self._fault, self._settled = str(error), False
+            return
+        if self._contents() == self._seen:
+            self._take(loaded)
+
+    def _refuse_emptied(self) -> None:
+        """An empty policy is valid, but `command > file` makes one for as long as it runs."""
+        for path, text in self._seen.items():
+            if text == b"" and self._loaded.get(path):
+                raise InputError(f"{path}: the file has become empty")
+
+    def _take(self, loaded: Delegate) -> None:
+        before, self.latest = self.latest, loaded
+        moved = loaded.scheduler_part != before.scheduler_part
+        if moved or loaded.rules != before.rules or self._fault:
+            logger.info("reloaded %s", self._source)
+            self._metrics.reloads.labels("loaded").inc()
+        if moved:
+            logger.warning(
+                "kube-scheduler's part of the policy has changed; "
+                "run `policylang export --extender` again and restart it"
+            )
+        self._fault, self._loaded = "", self._contents()
+        self._settled = self._loaded == self._seen
+
+    def _load(self) -> Delegate:
+        return Delegate(load_policy(self._source, allow_extenders=self._allow_extenders))
+
+    def _contents(self) -> dict[str, bytes | None]:
+        # The path as given too: a mounted ConfigMap changes by turning a link.
+        return {path: _read(Path(path)) for path in (self._source, *self.latest.files)}
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return None

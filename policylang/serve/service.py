@@ -1,0 +1,139 @@
+"""The extender's four verbs, from a request's body to its answer."""
+
+from __future__ import annotations
+
+import logging
+from datetime import UTC, datetime
+from itertools import compress
+from typing import TYPE_CHECKING
+
+from policylang import Cluster, Delegate, load_cluster
+from policylang.serve.binding import Binder, Rehearsal
+from policylang.serve.metrics import Metrics
+from policylang.serve.mirror import Mirror
+from policylang.serve.protocol import (
+    Binding,
+    HostPriority,
+    Json,
+    MetaPod,
+    MetaVictims,
+    Preemption,
+    Question,
+    Unavailable,
+    decode,
+)
+from policylang.serve.reloading import PolicyFiles
+from policylang.serve.watching import Watchers
+
+if TYPE_CHECKING:
+    from policylang.serve.api import Api
+
+logger = logging.getLogger(__name__)
+
+
+class Service:
+    """One thread calls it, in the order in which requests come; `staleness` is for any thread.
+
+    So `filter` waits for the binds before it, and sees them. That holds kube-scheduler to the
+    pace of the binds, which would otherwise pile up, time out or be refused.
+    """
+
+    def __init__(self, files: PolicyFiles, source: Api | Cluster, metrics: Metrics) -> None:
+        self._files, self._delegate = files, files.latest
+        self._watchers: Watchers | None = None
+        self._rehearsal: Rehearsal | None = None
+        if isinstance(source, Cluster):
+            self._mirror, self._rehearsal = Mirror(source, metrics), Rehearsal(source)
+            self._binder = Binder(self._rehearsal, self._mirror)
+            for warning in source.warnings:
+                logger.warning("%s", warning.message)
+        else:
+            self._mirror = Mirror(load_cluster(), metrics)
+            self._binder = Binder(source, self._mirror)
+            self._watchers = Watchers(source, self._mirror, metrics)
+        metrics.ready.set_function(lambda: not self.staleness())
+
+    def start(self) -> None:
+        _announce(self._delegate)
+        self._follow(self._delegate)
+
+    def stop(self) -> None:
+        if self._watchers:
+            self._watchers.stop()
+
+    def staleness(self) -> str:
+        return self._mirror.staleness(self._delegate.kinds)
+
+    def refresh(self) -> None:
+        """Take in events and changes to the policy, so that few are left for the next request."""
+        self._files.poll()
+        self._follow(latest := self._files.latest)
+        # A policy that reads more kinds takes over once they are listed.
+        if not self._mirror.staleness(latest.kinds - self._delegate.kinds):
+            before, self._delegate = self._delegate, latest
+            if latest.rules != before.rules:
+                _announce(latest)
+        self._mirror.current()
+
+    def filter(self, body: bytes) -> Json:
+        question = decode(body, Question)
+        names, cluster = self._nodes(question)
+        verdict = self._delegate.filter(question.pod, names, cluster)
+        if self._rehearsal:
+            self._rehearsal.remember(question.pod)
+        elif verdict.unknown and not verdict.feasible:
+            # After an error the pod is tried again soon; after a refusal, only on some event.
+            raise Unavailable(f"node {verdict.unknown[0]} is not known yet")
+        answer: Json = {
+            "FailedNodes": verdict.curable,
+            "FailedAndUnresolvableNodes": verdict.incurable,
+            "Error": "",
+        }
+        if question.nodes is None:
+            return {"NodeNames": verdict.feasible} | answer
+        passed = map(set(verdict.feasible).__contains__, names)
+        return {"Nodes": {"items": list(compress(question.nodes.items or (), passed))}} | answer
+
+    def prioritize(self, body: bytes) -> list[HostPriority]:
+        question = decode(body, Question)
+        names, cluster = self._nodes(question)
+        scores = self._delegate.prioritize(question.pod, names, cluster)
+        return list(map(HostPriority, names, scores))
+
+    def preempt(self, body: bytes) -> Json:
+        request = decode(body, Preemption)
+        proposed = request.victims()
+        uids = {node: [pod.uid for pod in each.pods or ()] for node, each in proposed.items()}
+        kept = {
+            node: MetaVictims(
+                [MetaPod(uid) for uid in victims.uids],
+                max(victims.broken_budgets, proposed[node].violations),
+            )
+            for node, victims in self._delegate.preempt(request.pod, uids, self._cluster()).items()
+        }
+        return {"NodeNameToMetaVictims": kept}
+
+    def bind(self, body: bytes) -> Json:
+        self._binder.bind(decode(body, Binding), self._delegate)
+        return {"Error": ""}
+
+    def _follow(self, delegate: Delegate) -> None:
+        if self._watchers:
+            self._watchers.follow(delegate.kinds)
+
+    def _cluster(self) -> Cluster:
+        return self._mirror.current(self._delegate.kinds).at(datetime.now(UTC))
+
+    def _nodes(self, question: Question) -> tuple[list[str], Cluster]:
+        """The names asked about, and the cluster with any nodes that were sent whole."""
+        if question.nodes is None:
+            return question.node_names or [], self._cluster()
+        sent = {"kind": "NodeList", "items": question.nodes.items or []}
+        return question.nodes.names(), self._cluster().apply(sent)
+
+
+def _announce(delegate: Delegate) -> None:
+    for rule in delegate.rules:
+        logger.info("running: %s", rule)
+    if not delegate.rules:
+        logger.warning("kube-scheduler can run the whole policy, so no rule runs here")

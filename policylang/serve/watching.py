@@ -1,0 +1,91 @@
+"""Keeping the mirror up to date: for each kind, a thread that lists and then watches."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from policylang.serve.metrics import Metrics
+from policylang.serve.mirror import Mirror, Stored
+from policylang.serve.protocol import Unavailable
+
+if TYPE_CHECKING:
+    from policylang.serve.api import Api
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_SHORTEST_SOUND_WATCH = 1.0
+logger = logging.getLogger(__name__)
+
+
+class Watchers:
+    def __init__(self, api: Api, mirror: Mirror, metrics: Metrics) -> None:
+        self._api, self._mirror, self._metrics = api, mirror, metrics
+        self._kinds: set[str] = set()
+        self._stopped = threading.Event()
+
+    def follow(self, kinds: Iterable[str]) -> None:
+        """Start on those kinds that are new, which are stale until they have been listed."""
+        for kind in sorted(set(kinds) - self._kinds):
+            self._kinds.add(kind)
+            self._mirror.interrupt(kind, "not listed yet")
+            # A daemon, since nothing can wake it from reading its socket.
+            threading.Thread(target=self._run, args=(kind,), name=kind, daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _run(self, kind: str) -> None:
+        """After any break it lists again: a resumed watch never says when it has caught up."""
+        pause, last_reason = _FIRST_PAUSE, ""
+        while not self._stopped.is_set():
+            started = time.monotonic()
+            try:
+                version = self._list(kind)
+                last_reason = ""
+                while not self._stopped.is_set():
+                    version = self._watch(kind, version)
+            except Unavailable as error:
+                self._mirror.interrupt(kind, reason := str(error))
+                if reason != last_reason and not self._stopped.is_set():
+                    logger.warning("%s objects are stale: %s", kind, reason)
+                last_reason = reason
+            except Exception:
+                # Such as a credential plugin's. A thread that died would leave old state in use.
+                self._mirror.interrupt(kind, "an unexpected error, which is in the log")
+                logger.exception("%s objects are stale", kind)
+            lasted = time.monotonic() - started > _LONGEST_PAUSE
+            pause = _FIRST_PAUSE if lasted else min(2 * pause, _LONGEST_PAUSE)
+            self._stopped.wait(pause)
+
+    def _list(self, kind: str) -> str:
+        texts, version = self._api.list_all(kind)
+        items = [item for text in texts if (item := self._stored(kind, text))]
+        self._metrics.lists.labels(kind).inc()
+        self._mirror.replace(kind, items)
+        logger.info("listed %s objects: %d", kind, len(items))
+        return version
+
+    def _watch(self, kind: str, version: str) -> str:
+        """Follow one watch to its end, and return the version at which the next begins."""
+        started, events = time.monotonic(), self._metrics.events.labels(kind)
+        for event in self._api.watch(kind, version):
+            if item := self._stored(kind, event.object):
+                version = item.resource_version or version
+                if event.type != "BOOKMARK":
+                    self._mirror.report(item, deleted=event.type == "DELETED")
+                    events.inc()
+        if time.monotonic() - started < _SHORTEST_SOUND_WATCH:
+            raise Unavailable("the watch ended at once")
+        return version
+
+    def _stored(self, kind: str, text: msgspec.Raw) -> Stored | None:
+        try:
+            return Stored.of(kind, text)
+        except msgspec.DecodeError as error:
+            self._mirror.note_unreadable(kind, error)
+            return None

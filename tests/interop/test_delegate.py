@@ -1,0 +1,103 @@
+import pytest
+
+import policylang
+from policylang.interop.delegate import Filtered, Victims
+from tests.serve.items import NAMES, NODES, ONE_PER_RACK, node, pod
+
+
+def delegate(text, **options):
+    return policylang.Delegate(policylang.compile_policy(text, **options))
+
+
+def test_kube_schedulers_own_rules_are_left_to_it():
+    served = delegate(f"extends kubernetes {ONE_PER_RACK}")
+    cluster = policylang.load_cluster(NODES, pod("taken", "b1"))
+    picky = pod("p", nodeSelector={"rack": "none"})
+    assert served.filter(picky, NAMES, cluster) == Filtered(
+        ["a1", "a2"], {"b1": "the rack is taken"}, {}, []
+    )
+    assert served.prioritize(picky, NAMES, cluster) == [0, 0, 0]
+
+
+def test_names_may_repeat_be_unknown_and_come_in_any_order():
+    served = delegate('require a: node.labels["rack"] == "a" prefer two: node.name == "a2"')
+    cluster, names = policylang.load_cluster(NODES), ["b1", "a2", "zz", "a1", "a2"]
+    verdict = served.filter(pod("p"), names, cluster)
+    assert (verdict.feasible, verdict.unknown) == (["a2", "a1", "a2"], ["zz"])
+    assert list(verdict.incurable) == ["b1", "zz"]
+    assert served.prioritize(pod("p"), names, cluster) == [0, 10, 0, 0, 10]
+    assert served.filter(pod("p"), [], cluster).feasible == []
+    assert served.prioritize(pod("p"), [], cluster) == []
+
+
+def test_an_earlier_pod_of_the_same_name_does_not_count():
+    cluster = policylang.load_cluster(NODES, pod("web-0", "a1", uid="old"))
+    assert delegate(ONE_PER_RACK).filter(pod("web-0"), NAMES, cluster).feasible == NAMES
+
+
+def test_scores_are_the_weighted_mean_rounded_to_ten_steps():
+    served = delegate('prefer a: 50 weight 9 prefer b: number(node.labels["b"])')
+    nodes = [node(name, "r", b=b) for name, b in zip(NAMES, ["10", "90", "100"], strict=True)]
+    assert served.prioritize(pod("p"), NAMES, policylang.load_cluster(nodes)) == [5, 5, 6]
+
+
+def test_scaled_priorities_span_only_the_nodes_asked_about():
+    nodes = [node(name, "r", price=p) for name, p in zip(NAMES, ["1", "2", "9"], strict=True)]
+    served = delegate('prefer cheap: lowest number(node.labels["price"])')
+    assert served.prioritize(pod("p"), NAMES[:2], policylang.load_cluster(nodes)) == [10, 0]
+
+
+def test_preemption_keeps_drops_or_adds_to_each_nodes_victims():
+    budget = {
+        "apiVersion": "policy/v1",
+        "kind": "PodDisruptionBudget",
+        "metadata": {"name": "db"},
+        "spec": {"selector": {"matchLabels": {"app": "db"}}},
+    }
+    cluster = policylang.load_cluster(
+        [*NODES, budget, pod("x", "a1"), pod("y", "a2"), pod("z", "b1")],
+        pod("guarded", "a2", labels={"app": "db"}),
+        pod("important", "b1", priority=100),
+    )
+    proposed = {"a1": ["uid-x"], "a2": ["uid-y"], "b1": ["uid-z"]}
+    served = delegate("require alone: count(p in node.pods) == 0")
+    assert served.preempt(pod("p", priority=10), proposed, cluster) == {
+        "a1": Victims(("uid-x",), 0),
+        "a2": Victims(("uid-y", "uid-guarded"), 1),
+    }
+
+
+def test_victims_on_one_node_make_no_room_on_another():
+    cluster = policylang.load_cluster(NODES, pod("x", "a1"), pod("y", "a2"))
+    proposed = {"a1": ["uid-x"], "a2": ["uid-y"]}
+    assert delegate(ONE_PER_RACK).preempt(pod("p", priority=10), proposed, cluster) == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "kinds"),
+    [
+        ("extends kubernetes", set()),
+        ('prefer ServiceAntiAffinity(label: "rack")', {"Service"}),
+        ('require InterPodAffinity when pod.name == "a"', {"Namespace", "PodDisruptionBudget"}),
+    ],
+)
+def test_the_kinds_that_are_read(text, kinds):
+    assert delegate(text).kinds == {"Node", "Pod", *kinds}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "let big = pod.replicas > 3 prefer ImageLocality when big",
+        'prefer few: lowest count(p in node.pods where p.owner_kind == "Job")',
+    ],
+)
+def test_owners_are_read_wherever_their_fields_appear(text):
+    assert {"Deployment", "ReplicaSet", "CronJob"} <= delegate(text).kinds
+
+
+def test_only_an_extender_that_runs_here_needs_leave():
+    rule = 'require Extender(url: "http://127.0.0.1:1", filter_verb: "filter")'
+    assert delegate(rule).rules == ()
+    with pytest.raises(policylang.PolicyError, match="allow-extenders"):
+        delegate(f'{rule} when pod.name == "a"')

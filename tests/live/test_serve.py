@@ -1,0 +1,204 @@
+"""`serve` between a real kube-apiserver and kube-scheduler, with the permissions in its docs."""
+
+import json
+import re
+import subprocess
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import pytest
+
+import policylang
+from policylang.interop.kinds_read import _EVERYTHING
+from policylang.serve.api import Api
+from policylang.serve.protocol import Binding, Refused
+from tests.live import objects
+from tests.live.control_plane import HOST, free_port, until
+from tests.serve.items import node, pod
+from tests.serve.process import serving
+
+pytestmark = pytest.mark.live
+
+DOCS = Path(__file__).parents[2] / "docs" / "serve.md"
+PODS, RACKS, PATIENCE = 200, 40, 400
+# The priority sends every pod to the same rack for as long as `filter` lets it.
+THREE_PER_RACK = """
+extends kubernetes
+require three_per_rack:
+  count(p in node.domain("rack").pods where p.workload == pod.workload) < 3
+  because "at most 3 per rack"
+prefer first_rack: lowest number(node.labels["rack"]) weight 100
+"""
+WEB = {
+    "apiVersion": "apps/v1",
+    "kind": "ReplicaSet",
+    "metadata": {"name": "web"},
+    "spec": {
+        "selector": {"matchLabels": {"app": "web"}},
+        "template": {"metadata": {"labels": {"app": "web"}}, "spec": pod("web")["spec"]},
+    },
+}
+
+
+def kubectl(plane, *arguments, text=None):
+    command = [plane.binaries / "kubectl", f"--kubeconfig={plane.kubeconfig}", *arguments]
+    cache = f"--cache-dir={plane.folder / 'kubectl'}"
+    return subprocess.check_output([*command, cache], input=text, text=True, env={})
+
+
+@pytest.fixture(scope="module")
+def kubeconfig(module_plane):
+    """That of a service account with the documented role, on an API server that enforces it."""
+    plane = module_plane
+    plane._flags.append("--authorization-mode=RBAC")
+    plane.restart_api_server()
+    role, sidecar = re.findall(r"```yaml\n(.*?)```", DOCS.read_text(), re.DOTALL)
+    kubectl(plane, "apply", "-f", "-", text=role)
+    kubectl(plane, "apply", "--dry-run=server", "-f", "-", text=sidecar)
+    settings = json.loads(plane.kubeconfig.read_text())
+    token = kubectl(plane, "create", "token", "policylang", "-n", "kube-system").strip()
+    settings["users"][0]["user"] = {"token": token}
+    (path := plane.folder / "serve.kubeconfig").write_text(json.dumps(settings))
+    return path
+
+
+class Stack:
+    """A policy, and the two programs that run it."""
+
+    def __init__(self, plane, kubeconfig, folder):
+        self.plane, self.port, self.folder = plane, free_port(), folder
+        self.policy, self._kubeconfig = folder / "racks.policy", kubeconfig
+        self.policy.write_text(THREE_PER_RACK)
+
+    @contextmanager
+    def serve(self):
+        flags = "-p", self.policy, "--kubeconfig", self._kubeconfig
+        with serving(self.folder / "serve.log", *flags, port=self.port) as served:
+            yield served
+
+    def scheduler(self):
+        policy, url = policylang.load_policy(self.policy), f"http://{HOST}:{self.port}"
+        return self.plane.scheduler(policylang.export_config(policy, extender=url))
+
+    def bound(self):
+        listed = self.plane.call("GET", "/api/v1/pods?fieldSelector=spec.nodeName!=")["items"]
+        return {each["metadata"]["name"]: each["spec"]["nodeName"] for each in listed}
+
+    def await_rejections(self, text, count):
+        def rejected():
+            statuses = [json.dumps(each["status"]) for each in objects.pods(self.plane)]
+            return sum(text in status and "Unschedulable" in status for status in statuses)
+
+        until(lambda: rejected() + len(self.bound()) == count, "every pod's verdict", PATIENCE)
+
+
+@pytest.fixture
+def stack(kubeconfig, plane, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", HOST)
+    return Stack(plane, kubeconfig, tmp_path)
+
+
+def prepare_burst(plane):
+    """Create the nodes, and return the pods and how many of them `place` finds room for."""
+    nodes = [node(f"{rack}-{slot}", str(rack)) for rack in range(RACKS) for slot in "ab"]
+    objects.create_all(plane, nodes)
+    uid = objects.create(plane, WEB)["metadata"]["uid"]
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": uid}
+    pods = [pod(f"web-{index}", labels={"app": "web"}) for index in range(PODS)]
+    for each in pods:
+        each["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+    cluster = policylang.load_cluster(objects.dump(plane), pods)
+    plan = policylang.compile_policy(THREE_PER_RACK).place(None, cluster)
+    return pods, sum(each.node is not None for each in plan.placements)
+
+
+def create_at_once(plane, pool, pods):
+    def create(item):
+        with closing(plane.connect()) as connection:
+            objects.create(plane, item, connection)
+
+    return pool.map(create, pods)
+
+
+def assert_racks_hold(stack, predicted):
+    stack.await_rejections("at most 3 per rack", PODS)
+    racks = Counter(name.partition("-")[0] for name in stack.bound().values())
+    assert max(racks.values()) == 3
+    assert racks.total() == predicted == 3 * RACKS
+
+
+def test_a_burst_keeps_to_three_per_rack(stack):
+    pods, predicted = prepare_burst(stack.plane)
+    with stack.serve() as served, stack.scheduler(), ThreadPoolExecutor(16) as pool:
+        served.await_readiness()
+        list(create_at_once(stack.plane, pool, pods))
+        assert_racks_hold(stack, predicted)
+        served.process.terminate()
+        assert served.process.wait(60) == 0
+
+
+def test_also_when_serve_is_killed_half_way(stack):
+    pods, predicted = prepare_burst(stack.plane)
+    with stack.scheduler(), ThreadPoolExecutor(16) as pool:
+        with stack.serve() as served:
+            served.await_readiness()
+            created = create_at_once(stack.plane, pool, pods)
+            until(lambda: len(stack.bound()) >= predicted // 3, "the first binds", PATIENCE)
+        assert len(stack.bound()) < predicted
+        with stack.serve():
+            list(created)
+            assert_racks_hold(stack, predicted)
+
+
+def test_it_is_stale_while_the_api_server_is_away_and_then_catches_up(stack):
+    def feasible():
+        return served.call("filter", {"Pod": pod("p"), "NodeNames": ["n"]}).get("NodeNames")
+
+    objects.create(stack.plane, node("n", "1"))
+    stack.policy.write_text("require alone: count(p in node.pods) == 0")
+    with stack.serve() as served:
+        until(lambda: feasible() == ["n"], "the first list")
+        stack.plane.stop_api_server()
+        try:
+            served.await_readiness(503)
+            assert feasible() is None
+        finally:
+            stack.plane.start_api_server()
+        objects.create(stack.plane, resident := pod("resident", "n"))
+        until(lambda: feasible() == [], "the new list")
+        objects.delete(stack.plane, resident)
+        until(lambda: feasible() == ["n"], "the new watch")
+
+
+def test_preemption_evicts_what_both_sides_need(stack):
+    def sized(name, cpu, on=None, **spec):
+        app = {"name": "app", "image": "app", "resources": {"requests": {"cpu": cpu}}}
+        return pod(name, on, containers=[app], terminationGracePeriodSeconds=0, **spec)
+
+    high = {"kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1000}
+    residents = [sized("large", "7", "n"), sized("small", "100m", "n")]
+    objects.create_all(stack.plane, [high, node("n", "1"), *residents])
+    stack.policy.write_text("extends kubernetes require alone: count(p in node.pods) == 0")
+    with stack.serve() as served, stack.scheduler():
+        served.await_readiness()
+        objects.create(stack.plane, sized("urgent", "4", priorityClassName="high"))
+        until(lambda: stack.bound() == {"urgent": "n"}, "the preemption", PATIENCE)
+
+
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
+def test_the_role_can_list_every_kind(stack, kubeconfig):
+    api = Api.connect(kubeconfig)
+    assert all(api.list_all(kind)[1] for kind in _EVERYTHING)
+
+
+@pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
+def test_a_binding_cannot_take_effect_once_the_pod_has_changed(stack, kubeconfig):
+    api, binding = Api.connect(kubeconfig), Binding("p", "default", "n")
+    stored = objects.create(stack.plane, pod("p"))
+    objects.mark_ready(stack.plane, stored)
+    with pytest.raises(Refused, match="409"):
+        api.bind(binding, stored)
+    api.bind(binding, api.read(binding))
+    assert stack.bound() == {"p": "n"}

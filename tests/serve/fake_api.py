@@ -1,0 +1,145 @@
+"""An API server on loopback that lists, watches and binds, and misbehaves on request."""
+
+import copy
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+PAGE_SIZE = 2
+
+
+class FakeApi(ThreadingHTTPServer):
+    def __init__(self, items):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.changed = threading.Condition()
+        self.objects, self.events, self.listed, self.watched = {}, [], [], []
+        self.delivered = None
+        """How many events watches may see; None for all."""
+        self.breaks = []
+        """Each entry ends the watches that are open: `cut`, `gone` or `end`."""
+        self.forbidden = set()
+        self.on_bind = lambda commit: commit()
+        """Returns the status, or None to hang up."""
+        for item in items:
+            self.put(item)
+
+    def kubeconfig(self):
+        return {
+            "current-context": "fake",
+            "contexts": [{"name": "fake", "context": {"cluster": "fake"}}],
+            "clusters": [
+                {"name": "fake", "cluster": {"server": f"http://127.0.0.1:{self.server_port}"}}
+            ],
+        }
+
+    def put(self, item, event="MODIFIED"):
+        item = copy.deepcopy(item)
+        key = f"{item['kind'].lower()}s", item["metadata"]["name"]
+        with self.changed:
+            item["metadata"]["resourceVersion"] = str(len(self.events) + 1)
+            self.objects[key] = item
+            if event == "DELETED":
+                del self.objects[key]
+            self.events.append((key[0], {"type": event, "object": item}))
+            self.changed.notify_all()
+
+    def delete(self, plural, name):
+        self.put(self.objects[plural, name], "DELETED")
+
+    def deliver(self, count=None):
+        with self.changed:
+            self.delivered = count
+            self.changed.notify_all()
+
+    def hold_events(self):
+        self.deliver(len(self.events))
+
+    def break_watches(self, how):
+        with self.changed:
+            self.breaks.append(how)
+            self.changed.notify_all()
+
+    def node_of(self, name):
+        return self.objects["pods", name]["spec"].get("nodeName")
+
+    def commit(self, binding):
+        stored = self.objects["pods", binding["metadata"]["name"]]
+        if not binding["metadata"].items() <= stored["metadata"].items():
+            return 409
+        self.put(stored | {"spec": stored["spec"] | {"nodeName": binding["target"]["name"]}})
+        return 201
+
+
+def _selected(item):
+    return item["kind"] != "Pod" or "nodeName" in item["spec"]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        url, api = urlsplit(self.path), self.server
+        query, (*_, parent, last) = dict(parse_qsl(url.query)), url.path.split("/")
+        if parent == "pods":
+            found = api.objects.get(("pods", last))
+            self._answer(200 if found else 404, found)
+        elif last in api.forbidden:
+            self._answer(403, {"message": f"{last} is forbidden"})
+        elif "watch" in query:
+            with suppress(OSError):
+                self._watch(last, int(query["resourceVersion"]))
+        else:
+            self._list(last, int(query.get("continue", 0)))
+
+    def do_POST(self):
+        binding = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if status := self.server.on_bind(lambda: self.server.commit(binding)):
+            self._answer(status)
+        else:
+            self.close_connection = True
+
+    def _list(self, plural, start):
+        api, end = self.server, start + PAGE_SIZE
+        with api.changed:
+            items = [each for key, each in api.objects.items() if key[0] == plural]
+            items = [each for each in items if _selected(each)]
+            metadata = {"resourceVersion": str(len(api.events))}
+            api.listed += [plural] * (start == 0)
+        metadata["continue"] = str(end) if end < len(items) else ""
+        self._answer(200, {"metadata": metadata, "items": items[start:end]})
+
+    def _watch(self, plural, seen):
+        api, self.close_connection = self.server, True
+        breaks = len(api.breaks)
+        api.watched.append(plural)
+        self.send_response(200)
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        with api.changed:
+            while len(api.breaks) == breaks:
+                for kind, event in api.events[seen : api.delivered]:
+                    seen += 1
+                    if kind == plural and _selected(event["object"]):
+                        self._chunk(json.dumps(event) + "\n")
+                api.changed.wait()
+        if api.breaks[breaks] == "gone":
+            expired = {"code": 410, "message": "too old resource version"}
+            self._chunk(json.dumps({"type": "ERROR", "object": expired}) + "\n")
+        if api.breaks[breaks] != "cut":
+            self._chunk("")
+
+    def _chunk(self, text):
+        self.wfile.write(f"{len(text):x}\r\n{text}\r\n".encode())
+
+    def _answer(self, status, document=None):
+        body = json.dumps(document or {}).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
