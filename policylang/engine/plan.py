@@ -23,7 +23,7 @@ class Displaced:
     """Where it ran."""
     fate: Fate
     """`stranded`: no node that is left can reach its volume. `lost`: no controller makes it again.
-    `vanished`: a daemon or static pod went with its node, or the pod was terminating anyway."""
+    `vanished`: a daemon or static pod went with its node, or the pod was on its way out anyway."""
     moved_to: str | None = None
     preempted_by: str | None = None
     """None where its node was taken away."""
@@ -86,7 +86,7 @@ class Rollout:
     message: str | None = None
     """Why that pod fits nowhere."""
     blockers: tuple[str, ...] = ()
-    """Old pods, any one of which would make room for it by going."""
+    """Old pods that would make room for it by going."""
     remedy: str | None = None
     """A setting with which the rollout was tried again and ended, as in `maxUnavailable: 1`."""
 

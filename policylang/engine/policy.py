@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from os import PathLike
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import frozen
 
+from policylang.engine.auditing import audit
 from policylang.engine.compiler import compile_pipeline, refuse_extenders
+from policylang.engine.explaining import explain
+from policylang.engine.outages import lose_each, require_label
 from policylang.engine.pipeline import Pipeline
-from policylang.engine.plan import Plan
+from policylang.engine.placer import Rules
+from policylang.engine.placing import place
+from policylang.engine.plan import Audit, Outages, Plan
 from policylang.engine.results import Explanation
-from policylang.engine.scheduling import explain_pod, place_pod
 from policylang.engine.snapshot import Cluster
-from policylang.engine.workloads import Intake, Workloads, pick
+from policylang.engine.workloads import Progress, Workloads
 from policylang.language import resolve
 from policylang.language.checked import CheckedPolicy
 from policylang.plugins.registry import Registry
-
-Progress = Callable[[int, int], None]
-"""Is told how many pods are done, of how many."""
 
 
 @frozen(eq=False, repr=False)
@@ -41,6 +42,10 @@ class Policy:
             refuse_extenders(self._checked)
         return self._compiled
 
+    @property
+    def _rules(self) -> Rules:
+        return Rules(self._checked, self._pipeline)
+
     def explain(
         self,
         workloads: Workloads | None,
@@ -53,19 +58,7 @@ class Policy:
 
         Without workloads, the pods are the cluster's unbound ones. `pods` picks some by name.
         """
-        pipeline, intake = self._pipeline, Intake.of(workloads, cluster)
-        chosen = pick([*intake.pods, *(each.pod(0) for each in intake.controllers)], pods)
-        decisions = []
-        for pod in [intake.admit(pod) for pod in chosen]:
-            state = intake.state
-            if (namesake := state.find(pod.namespace, pod.name)) is not None:
-                state = state.fork()
-                state.notices = intake.state.notices
-                state.remove(namesake)
-            decisions.append(explain_pod(pipeline, pod, state))
-            if progress:
-                progress(len(decisions), len(chosen))
-        return Explanation(tuple(decisions), intake.warnings())
+        return explain(self._rules, workloads, cluster, pods, progress)
 
     def place(
         self,
@@ -73,25 +66,49 @@ class Policy:
         cluster: Cluster,
         *,
         pods: Collection[str] = (),
+        preempt: bool = False,
+        without: Collection[str] = (),
+        fill: bool = False,
         progress: Progress | None = None,
     ) -> Plan:
-        """Place every replica in turn, higher priority first, each seeing those before it."""
-        pipeline, intake = self._pipeline, Intake.of(workloads, cluster)
-        state = intake.state
-        replicas = (each.pod(index) for each in intake.controllers for index in range(each.count))
-        queue = [intake.admit(pod) for pod in pick([*intake.pods, *replicas], pods)]
-        queue.sort(key=lambda pod: -pod.priority)
-        for pod in queue:
-            if (namesake := state.find(pod.namespace, pod.name)) is not None:
-                state.remove(namesake)
-        placements = []
-        for pod in queue:
-            placements.append(place_pod(pipeline, evolve(pod, phase="Pending", ready=False), state))
-            if progress:
-                progress(len(placements), len(queue))
-        unplaced = [pod for pod, each in zip(queue, placements, strict=True) if each.node is None]
-        after = cluster._after(state, unplaced)
-        return Plan(placements=tuple(placements), cluster=after, warnings=intake.warnings())
+        """Place every replica in turn, higher priority first, each seeing those before it.
+
+        A workload that runs already is updated by its strategy. `preempt` carries out evictions.
+        `without` takes nodes away first, by name or label selector, and places their pods again.
+        `fill` then adds replicas until none fits.
+        """
+        return place(
+            self._rules,
+            workloads,
+            cluster,
+            pods=pods,
+            preempt=preempt,
+            without=without,
+            fill=fill,
+            progress=progress,
+        )
+
+    def place_without_each(
+        self,
+        label: str,
+        workloads: Workloads | None,
+        cluster: Cluster,
+        *,
+        pods: Collection[str] = (),
+        preempt: bool = False,
+        without: Collection[str] = (),
+        progress: Progress | None = None,
+    ) -> Outages:
+        """Place the workloads, then lose the nodes with each value of a label in turn."""
+        require_label(label, cluster._state)
+        plan = self.place(workloads, cluster, pods=pods, preempt=preempt, without=without)
+        return lose_each(self._rules, label, plan, preempt=preempt, progress=progress)
+
+    def audit(
+        self, cluster: Cluster, *, pods: Collection[str] = (), progress: Progress | None = None
+    ) -> Audit:
+        """Judge each running pod on its own node, with itself taken out."""
+        return audit(self._pipeline, cluster, pods, progress)
 
     def __repr__(self) -> str:
         return f"<Policy {self.name}>"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from attrs import define, evolve, frozen
 
@@ -11,11 +11,15 @@ from policylang.cluster.gaps import fold, gaps
 from policylang.cluster.loading import Inventory, Source, load
 from policylang.cluster.objects import Claim, Controller
 from policylang.cluster.pod import Pod
-from policylang.cluster.replicas import Replicas, missing_claims
+from policylang.cluster.replicas import missing_claims
 from policylang.cluster.state import State
+from policylang.engine.controllers import Workload
 from policylang.engine.snapshot import Cluster, name_sources
 from policylang.errors import InputError, Notice, nearest, printable
-from policylang.plugins.claims import reserve_claim
+from policylang.plugins.claims import find_claim, reserve_claim
+
+Progress = Callable[[int, int], None]
+"""Is told how many are done, of how many."""
 
 
 @frozen(eq=False, repr=False)
@@ -47,7 +51,7 @@ class Intake:
     state: State
     pods: Sequence[Pod]
     """The manifests' Pods, or without manifests the cluster's own unbound ones."""
-    controllers: Sequence[Replicas]
+    controllers: Sequence[Workload]
     _admission: Admission | None
     _notices: list[Notice]
 
@@ -57,7 +61,7 @@ class Intake:
             return cls(cluster._state.fork(), cluster.pending, (), None, [*cluster.warnings])
         found, stored = workloads._found, cluster._state.catalog
         controllers = [
-            Replicas(each, stored) for each in found.objects if isinstance(each, Controller)
+            Workload(each, cluster._state) for each in found.objects if isinstance(each, Controller)
         ]
         objects = [*found.objects, *(item for each in controllers for item in each.objects)]
         if any(isinstance(item, Claim) for item in objects):
@@ -71,15 +75,21 @@ class Intake:
             ]
         state = cluster._joined(evolve(found, objects=tuple(objects)))
         notices = [*cluster.warnings, *found.notices]
+        notices += [notice for each in controllers for notice in each.notices]
         return cls(state, found.pods, controllers, Admission(state.catalog), notices)
 
     def admit(self, pod: Pod) -> Pod:
-        """The pod as the scheduler would see it; its claims are created and its gaps noted."""
+        """The pod as the scheduler would see it."""
+        return self.enter(self._admission.admit(pod) if self._admission else pod)
+
+    def enter(self, pod: Pod) -> Pod:
+        """Create the claims of an admitted pod, note its gaps, and make it pending."""
         catalog = self.state.catalog
-        if self._admission:
-            pod = self._admission.admit(pod)
+        if pod.ready or pod.phase != "Pending":
+            pod = evolve(pod, phase="Pending", ready=False)
         for claim in missing_claims(pod, catalog):
-            reserve_claim(claim, self.state)
+            if find_claim(claim.namespace, claim.name, self.state) is None:
+                reserve_claim(claim, self.state)
         self._notices += gaps(pod, catalog)
         return pod
 

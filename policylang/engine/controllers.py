@@ -1,0 +1,141 @@
+"""A controller in a manifest, beside the pods that it already has in the cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from attrs import evolve
+
+from policylang.cluster.catalog import Catalog, Identity, identity
+from policylang.cluster.gaps import notice
+from policylang.cluster.objects import Controller
+from policylang.cluster.pod import Pod
+from policylang.cluster.queries import Query, Selected, Tagged
+from policylang.cluster.replicas import Replicas
+from policylang.cluster.selectors import Selector
+from policylang.cluster.state import State
+from policylang.engine.templates import read_field, same_template
+from policylang.errors import Notice
+
+_REVISION, _GENERATION = "controller-revision-hash", "pod-template-generation"
+_MARKS = ("pod-template-hash", _REVISION, _GENERATION)
+_PARENT_KINDS = {"ReplicaSet": "Deployment", "Job": "CronJob"}
+
+
+class Workload(Replicas):
+    """Replicas that join the running pods' revision, if the dump proves it to be theirs."""
+
+    def __init__(self, controller: Controller, state: State) -> None:
+        running = list(running_pods(controller, state).values())
+        stored = state.catalog.controller(controller.kind, controller.name, controller.namespace)
+        self.kind = controller.kind
+        if running and not stored and controller.replicas is None and self.kind != "DaemonSet":
+            controller = evolve(controller, replicas=sum(not pod.terminating for pod in running))
+        super().__init__(controller, state.catalog)
+        self.key = f"{controller.namespace}/{controller.name}"
+        self.runs = bool(running)
+        self._sample = _of_this_template(controller, stored, running, state.catalog)
+        self.notices = [] if self._sample else list(_notices(controller, stored, running))
+        if self._sample:
+            self._join(self._sample)
+
+    def is_current(self, pod: Pod) -> bool:
+        """Whether an update leaves this running pod alone."""
+        if self.kind in ("ReplicaSet", "ReplicationController", "Job"):
+            return True
+        return self._sample is not None and _revision(pod) == _revision(self._sample)
+
+    def _join(self, sample: Pod) -> None:
+        labels = {key: value for key, value in self._template.labels.items() if key not in _MARKS}
+        marks = {key: sample.labels[key] for key in _MARKS if key in sample.labels}
+        self._template = evolve(self._template, labels=labels | marks, owner=sample.owner)
+        if self.kind == "Deployment" and sample.owner:
+            child = evolve(
+                self.objects[-1],
+                name=sample.owner.name,
+                uid=sample.owner.uid,
+                selector=(self.controller.selector or Selector()) & Selector.of(marks),
+                original=self.controller.original,
+            )
+            self.objects = (self.controller, child)
+
+
+def owners_of(pod: Pod, catalog: Catalog) -> set[Identity]:
+    """The controllers that a pod belongs to, directly or through another."""
+    if (owner := pod.owner) is None:
+        return set()
+    top = catalog.top_owner(pod)
+    found = {(each.kind, pod.namespace, each.name) for each in (owner, top)}
+    if owner.kind in _PARENT_KINDS and not catalog.controller(
+        owner.kind, owner.name, pod.namespace
+    ):
+        parent, _, suffix = owner.name.rpartition("-")
+        if owner.kind == "ReplicaSet" or suffix.isdigit():
+            found.add((_PARENT_KINDS[owner.kind], pod.namespace, parent))
+    return found
+
+
+def running_pods(controller: Controller, state: State) -> dict[int, Pod]:
+    """A controller's bound pods, by number."""
+    query: Query = Tagged(("owner", controller.kind, controller.name))
+    if controller.kind in _PARENT_KINDS.values():
+        labels = controller.template.labels if controller.template else {}
+        selector = controller.selector or Selector.of(labels)
+        query = Selected(selector, frozenset([controller.namespace]))
+    found = ((number, state.pod(number)) for number in state.select(query).tolist())
+    wanted = identity(controller)
+    return {number: pod for number, pod in found if wanted in owners_of(pod, state.catalog)}
+
+
+def _revision(pod: Pod) -> tuple[str | None, str | None]:
+    return pod.owner.name if pod.owner else None, pod.labels.get(_REVISION)
+
+
+def _of_this_template(
+    applied: Controller, stored: Controller | None, running: list[Pod], catalog: Catalog
+) -> Pod | None:
+    """A running pod that was provably made from the applied template."""
+    samples = list({_revision(pod): pod for pod in running}.values())
+    if applied.kind == "Deployment":
+        makers = [
+            catalog.controller("ReplicaSet", pod.owner.name, pod.namespace) if pod.owner else None
+            for pod in samples
+        ]
+        known = [(pod, maker) for pod, maker in zip(samples, makers, strict=True) if maker]
+        if any(maker.original for _, maker in known):
+            return next((pod for pod, maker in known if same_template(applied, maker)), None)
+    elif applied.kind not in ("StatefulSet", "DaemonSet"):
+        return None
+    if not (samples and stored and same_template(applied, stored)):
+        return None
+    # The stored controller may itself be in the middle of an update.
+    generation = "deprecated.daemonset.template.generation"
+    for label, path in (
+        (_REVISION, ("status", "updateRevision")),
+        (_GENERATION, ("metadata", "annotations", generation)),
+    ):
+        if latest := read_field(stored, *path):
+            return next((pod for pod in samples if pod.labels.get(label) == latest), None)
+    return samples[0] if len(samples) == 1 and _same_images(applied, samples[0]) else None
+
+
+def _same_images(applied: Controller, pod: Pod) -> bool:
+    """Containers that a webhook has added to the pod do not count."""
+    wanted = applied.template.spec.containers if applied.template else ()
+    return {each.image for each in wanted} <= {each.image for each in pod.spec.containers}
+
+
+def _notices(
+    applied: Controller, stored: Controller | None, running: list[Pod]
+) -> Iterator[Notice]:
+    if not running or applied.kind not in ("Deployment", "StatefulSet", "DaemonSet"):
+        return
+    subject = f"{applied.kind} {applied.namespace}/{applied.name}"
+    if stored is None and all(_same_images(applied, pod) for pod in running):
+        text = (
+            "the dump has its pods but not itself, so its template is taken as changed; "
+            f"add `kubectl get {applied.kind.lower()}s -A -o json`"
+        )
+        yield notice("assumed-rollout", subject, text)
+    if read_field(applied, "spec", "paused"):
+        yield notice("unmodelled-feature", subject, "it is paused, but is rolled out as if resumed")

@@ -1,0 +1,69 @@
+"""What becomes of pods that lose their node."""
+
+from __future__ import annotations
+
+from attrs import evolve
+
+from policylang.cluster.admission import with_default_class
+from policylang.cluster.gaps import notice
+from policylang.cluster.pod import Pod
+from policylang.cluster.state import State
+from policylang.engine.pipeline import Pipeline, Stage
+from policylang.engine.placer import is_daemon
+from policylang.engine.plan import Fate
+from policylang.plugins.claims import find_claim, reserve_claim
+from policylang.plugins.volume_binding import VolumeBinding
+from policylang.plugins.volume_zone import VolumeZone
+
+_VOLUMES = Pipeline((Stage("", VolumeBinding()), Stage("", VolumeZone())), (), ())
+
+
+def is_static(pod: Pod) -> bool:
+    """Whether a kubelet runs it from a file, past the scheduler."""
+    return "kubernetes.io/config.mirror" in pod.annotations or (
+        pod.owner is not None and pod.owner.kind == "Node"
+    )
+
+
+def end_of(pod: Pod, *, node_is_gone: bool) -> Fate | None:
+    """The fate of a pod that is not made again."""
+    if pod.terminating or is_static(pod) or (node_is_gone and is_daemon(pod)):
+        return "vanished"
+    return "lost" if pod.owner is None else None
+
+
+def successor(pod: Pod, state: State) -> Pod:
+    """The pod that its controller makes in place of a bound one. It keeps the name."""
+    owner = pod.owner and state.catalog.controller(pod.owner.kind, pod.owner.name, pod.namespace)
+    tied_to = owner.template.node_name if owner and owner.template else ""
+    if pod.spec.claims:
+        _renew_claims(pod, state)
+    return evolve(
+        pod,
+        node_name=pod.node_name if is_daemon(pod) else tied_to,
+        phase="Pending",
+        ready=False,
+        started=None,
+        nominated_node_name="",
+    )
+
+
+def _renew_claims(pod: Pod, state: State) -> None:
+    for claim in pod.spec.claim_templates:
+        # An ephemeral volume goes with its pod; a StatefulSet's claim ends in the pod's name.
+        if claim.name.startswith(f"{pod.name}-"):
+            reserve_claim(with_default_class(claim, state.catalog), state)
+    for name in pod.spec.claims:
+        found = find_claim(pod.namespace, name, state)
+        if found and found.selected_node and not found.volume_name:
+            reserve_claim(evolve(found, selected_node=""), state)
+            text = "its volume is yet to be made, so is taken to follow the pod to any node"
+            state.notices.append(notice("unprovisioned-volume", f"pod {pod.key}", text))
+
+
+def is_stranded(pod: Pod, state: State) -> bool:
+    """Whether its volumes alone rule out every node that is left."""
+    if not (pod.spec.claims and len(state.live)):
+        return False
+    judgement = _VOLUMES.judge(pod, state, state.live)
+    return not (len(judgement.feasible) or judgement.refusal)
