@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
+from attrs import evolve
 
 import policylang
 from policylang.cli import options
 from policylang.cli.output import finish, print_file, print_json, print_text, progress
 
-if TYPE_CHECKING:
-    from policylang.engine.results import Json
 
 NodeOption = Annotated[
     list[str] | None,
@@ -50,7 +49,7 @@ def command(
     with progress("Judging pods") as advance:
         result = loaded.explain(workloads, cluster, pods=pods or (), progress=advance)
     if output == "json":
-        print_json(_narrowed(result.to_json(), shown))
+        print_json((_narrowed(result, shown) if shown else result).to_json())
     elif output == "html":
         from policylang.report.html import NodeMap, render
 
@@ -62,8 +61,17 @@ def command(
     finish(result.warnings, findings=any(each.node is None for each in result), strict=strict)
 
 
-def _narrowed(document: Json, nodes: Collection[str]) -> Json:
-    for decision in document["pods"] if nodes else ():
-        for verdict in ("feasible", "rejected"):
-            decision[verdict] = [each for each in decision[verdict] if each["node"] in nodes]
-    return document
+def _narrowed(result: policylang.Explanation, nodes: Collection[str]) -> policylang.Explanation:
+    """With the verdicts of some nodes only."""
+    from policylang.engine.results import FeasibleNode, RejectedNode
+
+    def narrow(decision: policylang.Decision) -> policylang.Decision:
+        verdicts = [decision.verdict(node) for node in sorted(nodes)]
+        feasible = (each for each in verdicts if isinstance(each, FeasibleNode))
+        return evolve(
+            decision,
+            feasible=sorted(feasible, key=lambda each: -each.total),
+            rejected=[each for each in verdicts if isinstance(each, RejectedNode)],
+        )
+
+    return evolve(result, decisions=tuple(map(narrow, result)))

@@ -5,7 +5,9 @@ from __future__ import annotations
 import numpy as np
 from attrs import evolve, frozen
 
+from policylang.cluster.arrays import Indexes
 from policylang.engine.causes import rejected_node
+from policylang.engine.results import Placement
 from policylang.engine.scheduling import Evaluation
 
 
@@ -16,33 +18,45 @@ class Attribution:
     knock_on: bool = False
 
 
-def best_nodes(evaluation: Evaluation) -> list[int]:
-    totals = evaluation.ranking.totals
-    if not len(totals):
-        return []
-    best: list[int] = evaluation.judgement.feasible[totals == totals.max()].tolist()
-    return best
+def best_nodes(evaluation: Evaluation) -> Indexes:
+    totals, feasible = evaluation.ranking.totals, evaluation.judgement.feasible
+    return feasible.compress(totals == totals.max()) if len(feasible) else feasible
 
 
-def attribute(old: Evaluation, new: Evaluation, was: int | None, now: int | None) -> Attribution:
-    """Why the pod gets node `now` rather than `was`; None is no node.
+def why_left(old: Evaluation, new: Evaluation, was: int, now: int | None) -> Attribution:
+    """Why a pod leaves node `was` for `now`, or for no node.
 
     Where the old policy would do in this state as the new one does, the difference is a knock-on
     of the pods that moved before it.
     """
     old_best = best_nodes(old)
-    if old_best and (was in old_best or set(old_best).isdisjoint(best_nodes(new))):
-        return _against(old, new, was if was is not None and was in old_best else old_best[0], now)
-    if now is not None and (allowed := _rejection(old, now, "was rejected")) and not old_best:
+    if was in old_best:
+        return _against(old, new, was, now)
+    if len(old_best) and not np.isin(old_best, best_nodes(new)).any():
+        rival = int(old_best[0])
+        found = _against(old, new, rival, now)
+        pick = f"; by then the old policy would pick {new.state.nodes.names[rival]}"
+        return evolve(found, detail=found.detail + pick)
+    if now is not None and not len(old_best) and (allowed := _rejection(old, now, "was rejected")):
         return allowed
-    if was is None:
-        return Attribution(None, "earlier moves left room for it", knock_on=True)
     if rejected := _rejection(new, was, "is rejected"):
         return evolve(rejected, knock_on=True)
     assert now is not None  # `was` is feasible, so some node is best
     margins = _margins(new, now, was)
     rule = max(margins, key=margins.__getitem__)
     return Attribution(rule, _lead(new, now, was, margins[rule]), knock_on=True)
+
+
+def why_placed(old: Evaluation, now: int, failed: Placement | None) -> Attribution:
+    """Why a pod that had no node gets one."""
+    if allowed := _rejection(old, now, "was rejected"):
+        return allowed
+    if failed is None or not failed.causes:
+        return Attribution(None, "the old policy did not get as far as it", knock_on=True)
+    cause = failed.causes[0]
+    return Attribution(
+        cause.rule, f"room is left; it had failed for: {cause.reason}", knock_on=True
+    )
 
 
 def _against(old: Evaluation, new: Evaluation, rival: int, now: int | None) -> Attribution:
@@ -56,7 +70,9 @@ def _against(old: Evaluation, new: Evaluation, rival: int, now: int | None) -> A
     rule = max(after | before, key=lambda rule: after.get(rule, 0) - before.get(rule, 0))
     if rule not in after:
         return Attribution(rule, f"no longer {_lead(old, rival, now, -before[rule])}")
-    earlier = f", from {before[rule]:+}" if rule in before else ""
+    earlier = (
+        f" (before: {_relation(before[rule]).removesuffix(' with')})" if rule in before else ""
+    )
     return Attribution(rule, _lead(new, now, rival, after[rule]) + earlier)
 
 
@@ -81,4 +97,8 @@ def _margins(evaluation: Evaluation, node: int, other: int) -> dict[str, int]:
 
 def _lead(evaluation: Evaluation, node: int, other: int, margin: int) -> str:
     names = evaluation.state.nodes.names
-    return f"scores {names[node]} {margin:+} against {names[other]}"
+    return f"scores {names[node]} {_relation(margin)} {names[other]}"
+
+
+def _relation(margin: int) -> str:
+    return f"{abs(margin)} {'above' if margin > 0 else 'below'}" if margin else "level with"

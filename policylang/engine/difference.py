@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from typing import Literal
 
+import numpy as np
 from attrs import asdict, field, frozen
 
-from policylang.engine.attribution import Attribution, attribute, best_nodes
+from policylang.engine.attribution import Attribution, best_nodes, why_left, why_placed
 from policylang.engine.occupancy import Occupancy, Resources
 from policylang.engine.placer import Rules
 from policylang.engine.placing import place
@@ -21,9 +22,7 @@ from policylang.engine.snapshot import Cluster
 from policylang.engine.workloads import Progress, Workloads
 from policylang.errors import InputError, Notice
 
-_NEVER_TRIED = Attribution(
-    None, "its controller gets as far as it under one policy only", knock_on=True
-)
+_NEVER_TRIED = Attribution(None, "the new policy does not get as far as it", knock_on=True)
 
 
 @frozen(kw_only=True)
@@ -158,24 +157,32 @@ class _Follower:
         self._old = old
         position = plan.cluster._state.nodes.position
         self._was = {each.pod: position[each.node] for each in plan.placements if each.node}
-        self._awaited = Counter(self._was.values())
-        """How many pods that are still to come each node had."""
+        self._failed = {each.pod: each for each in plan.placements if each.node is None}
+        self._awaited = np.bincount(
+            np.fromiter(self._was.values(), np.intp), minlength=len(position)
+        )
+        """How many of the pods that are still to come each node had."""
         self._tried: set[str] = set()
         self.attributions: dict[str, Attribution] = {}
 
     def choose(self, new: Evaluation) -> int | None:
         key, best = new.pod.key, best_nodes(new)
         was = self._was.get(key)
-        if was is not None and key not in self._tried:
+        if was is not None:
+            self._awaited[was] -= key not in self._tried
             self._tried.add(key)
-            self._awaited[was] -= 1
-        if was in best or (was is None and not best):
-            return was
+            if was in best:
+                return was
         # A pod that must move keeps out of the way of those that need not.
-        now = min(best, key=self._awaited.__getitem__, default=None)
-        old = Evaluation.of(self._old.pipeline_for(new.pod), new.pod, new.state)
-        self.attributions[key] = attribute(old, new, was, now)
+        now = int(best[self._awaited[best].argmin()]) if len(best) else None
+        if was is not None:
+            self.attributions[key] = why_left(self._as_old(new), new, was, now)
+        elif now is not None:
+            self.attributions[key] = why_placed(self._as_old(new), now, self._failed.get(key))
         return now
+
+    def _as_old(self, new: Evaluation) -> Evaluation:
+        return Evaluation.of(self._old.pipeline_for(new.pod), new.pod, new.state)
 
 
 def _pod_changes(

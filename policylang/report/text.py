@@ -25,6 +25,7 @@ from policylang.report.blocks import (
     phrases,
 )
 from policylang.report.safety import without_commands
+from policylang.report.views.words import TIMES, weighted
 
 _Row = list[Phrase]
 """One line of output, already printable."""
@@ -37,7 +38,7 @@ _STYLES: dict[Tone, Style] = {
     "bad": Style(color="red"),
     "warn": Style(color="yellow"),
 }
-_IN_ASCII = str.maketrans("✓✗→█░\N{MULTIPLICATION SIGN}", "+x>#.x")
+_IN_ASCII = str.maketrans(f"✓✗→█░{TIMES}", "+x>#.x")
 _GAP = "  "
 _NARROWEST_WRAPPED_COLUMN = 28
 _SHORTEST_BAR, _LONGEST_BAR = 4, 16
@@ -86,7 +87,7 @@ def _block(block: Block, width: int) -> Iterator[_Row]:
             for line in block.lines:
                 yield from _wrapped(line, width, hang=2 * (len(block.lines) > 1))
         case Section():
-            yield from _wrapped(block.title, width, hang=2)
+            yield from _wrapped(block.title, width, hang=4 if block.blocks else 2)
             yield from _indented(_stacked(block.blocks, width - 2), 2)
         case Table():
             yield from _table(block, width)
@@ -173,10 +174,7 @@ def _table(table: Table, width: int) -> Iterator[_Row]:
 def _scores(scores: Scores, width: int) -> list[Block]:
     """A column for each node, headed by its name, or by a number where names are too long."""
     nodes = scores.nodes
-    labels = {
-        rule: f"{rule} \N{MULTIPLICATION SIGN}{weight}" if weight > 1 else rule
-        for rule, weight in scores.weights.items()
-    }
+    labels = {rule: weighted(rule, weight) for rule, weight in scores.weights.items()}
     digits = len(str(max(node.total for node in nodes)))
     room = (width - max(map(cell_len, labels.values()))) // len(nodes) - len(_GAP)
     length = max(_SHORTEST_BAR, min(_LONGEST_BAR, room - digits - 1))

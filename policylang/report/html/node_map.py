@@ -37,7 +37,7 @@ def draw(node_map: NodeMap) -> Markup:
             for each in by_zone[use.zone]
         )
         facts = [counted(use.nodes, "node")] + [
-            f"{resource} {percent(*amounts)}"
+            f"{_short(resource)} {percent(*amounts)}"
             for resource, amounts in use.resources.items()
             if resource != PODS and amounts[1]
         ]
@@ -50,6 +50,10 @@ def draw(node_map: NodeMap) -> Markup:
         tag("div.zones", map(zone, occupancy.zones)),
         tag("output", "Point at a node, or filter by its name.") if kind == "squares" else "",
     )
+
+
+def _short(resource: str) -> str:
+    return resource.rpartition("/")[2]
 
 
 def _share(taken: int, room: int) -> int:
@@ -66,7 +70,7 @@ def _legend() -> Markup:
 
     return tag(
         "p.legend",
-        "Scarcest resource:",
+        tag("span", "Fullest resource:"),
         key("light", 30, "under 60%"),
         key("busy", 70, "under 90%"),
         key("full", 100, "90% or more"),
@@ -91,7 +95,7 @@ def _card(use: NodeUse, pods: Sequence[str]) -> Markup:
         share = _share(taken, room)
         amounts = f"{describe(resource, taken)} of {describe(resource, room)}"
         bar = tag(f"i.gauge.{_band(share)}", style=f"--use:{share}%", title=amounts)
-        return tag("span", resource.rpartition("/")[2]), bar, tag("span", percent(taken, room))
+        return tag("span", _short(resource)), bar, tag("span", percent(taken, room))
 
     gauges = (
         gauge(resource, *amounts)

@@ -16,6 +16,10 @@ const indexed = (selector) =>
 
 const nodes = indexed(".node");
 const parts = indexed("main > section:not(.map):not(:has(table)), main tbody tr");
+const items = indexed(".item").map((item) => {
+  const heading = item.element.closest("main > section").querySelector("h2");
+  return { ...item, text: `${heading?.textContent.toLowerCase() ?? ""}\n${item.text}` };
+});
 
 function describe(node) {
   const output = node.closest(".map").querySelector("output");
@@ -24,7 +28,7 @@ function describe(node) {
 
 filter.addEventListener("input", () => {
   const wanted = filter.value.trim().toLowerCase();
-  for (const { element, text } of parts) element.hidden = !text.includes(wanted);
+  for (const { element, text } of [...parts, ...items]) element.hidden = !text.includes(wanted);
   const found = new Set();
   for (const { element, text } of nodes) {
     const shown = text.includes(wanted);

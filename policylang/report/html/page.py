@@ -6,7 +6,9 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from importlib.resources import files
+from itertools import groupby
 
+from policylang.engine.results import FeasibleNode
 from policylang.errors import Notice
 from policylang.report.blocks import (
     Block,
@@ -22,10 +24,10 @@ from policylang.report.blocks import (
 )
 from policylang.report.html.markup import Content, Markup, escaped, tag
 from policylang.report.html.node_map import NodeMap, draw
-from policylang.report.views.words import TIMES, warning_sections
+from policylang.report.views.words import warning_sections, weighted
 
 _COLOURS = 8
-_NARROWEST_LABELLED_SHARE = 0.045
+_NARROWEST_LABELLED_SHARE = 0.04
 
 
 def render(
@@ -50,9 +52,9 @@ def render(
         ),
         tag(
             "main",
-            _blocks(warning_sections(warnings), 2),
+            _panels(warning_sections(warnings)),
             map(draw, maps),
-            _blocks(report.blocks, 2),
+            _panels(report.blocks),
         ),
         tag("script", Markup(script)),
     )
@@ -63,6 +65,18 @@ def render(
         f"<title>{escaped(plain(report.answer))}</title>\n"
         f"<style>{style}</style></head>\n{body}</html>\n"
     )
+
+
+def _panels(blocks: Sequence[Block]) -> Content:
+    """Sections and tables are panels of their own; each run of other blocks shares one."""
+
+    def stands_alone(block: Block) -> bool:
+        return isinstance(block, Table) or (isinstance(block, Section) and not block.compact)
+
+    return [
+        _blocks(list(run), 2) if alone else tag("section", _blocks(list(run), 2))
+        for alone, run in groupby(blocks, stands_alone)
+    ]
 
 
 def _inline(line: Line) -> Content:
@@ -107,44 +121,42 @@ def _table_row(cell: str, row: Sequence[Line], numeric: Sequence[int]) -> Markup
 
 def _scores(scores: Scores) -> Markup:
     """Stacked bars, whose parts carry their rule's letter so that colour is not needed."""
-    top = max(1, *(node.total for node in scores.nodes))
-    # Those that give every node the same come last, which lines up the ones that decide.
-    rules = sorted(
-        scores.weights, key=lambda rule: len({node.scores[rule] for node in scores.nodes}) == 1
-    )
-    differing = sum(len({node.scores[rule] for node in scores.nodes}) > 1 for rule in rules)
-    classes = [
-        f"c{index % _COLOURS}" if index < differing or len(scores.nodes) == 1 else "same"
-        for index in range(len(rules))
-    ]
+    nodes, top = scores.nodes, max(1, *(node.total for node in scores.nodes))
+    number = {rule: at for at, rule in enumerate(scores.weights)}
+    same = {rule for rule in number if len({node.scores[rule] for node in nodes}) == 1 < len(nodes)}
+    # The priorities that decide come first, where their parts line up.
+    rules = sorted(number, key=same.__contains__)
 
-    def part(index: int, points: int) -> Markup:
-        roomy = points / top >= _NARROWEST_LABELLED_SHARE
+    def paint(rule: str) -> str:
+        return "same" if rule in same else f"c{number[rule] % _COLOURS}"
+
+    def part(rule: str, points: int) -> Markup:
         return tag(
-            f"span.{classes[index]}",
-            tag("b", _letter(index)),
-            f" {points:,}" * roomy,
-            title=f"{rules[index]}: {points:,}",
+            f"span.{paint(rule)}",
+            tag("b", _letter(number[rule])),
+            f" {points:,}" * (points / top >= _NARROWEST_LABELLED_SHARE),
+            title=f"{rule}: {points:,}",
             style=f"width:{100 * points / top:.2f}%",
         )
 
-    rows = (
-        (
+    def bar(node: FeasibleNode) -> Content:
+        parts = (part(rule, node.scores[rule]) for rule in rules if node.scores[rule])
+        return (
             tag("span.name", node.node),
-            tag(
-                "div.stack",
-                (part(at, node.scores[rule]) for at, rule in enumerate(rules) if node.scores[rule]),
-            ),
+            tag("div.stack", parts),
             tag("b.number", f"{node.total:,}"),
         )
-        for node in scores.nodes
+
+    def key(rule: str) -> Markup:
+        return tag(
+            "span",
+            tag(f"b.{paint(rule)}", _letter(number[rule])),
+            weighted(rule, scores.weights[rule]),
+        )
+
+    return tag(
+        "figure", tag("div.scores", map(bar, nodes)), tag("figcaption.legend", map(key, rules))
     )
-    keys = (
-        tag("span", tag(f"b.{classes[at]}", _letter(at)), rule, f" {TIMES}{weight}" * (weight > 1))
-        for at, rule in enumerate(rules)
-        for weight in [scores.weights[rule]]
-    )
-    return tag("figure", tag("div.scores", rows), tag("figcaption.legend", keys))
 
 
 def _letter(index: int) -> str:

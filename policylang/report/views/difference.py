@@ -55,18 +55,18 @@ def difference_report(difference: Difference, extent: Extent) -> Report:
         return Report((WARN, rules), [*blocks, Paragraph([advice])])
     rules = rules if count else "The rules are the same"
     total = counted(difference.before.placed + difference.before.unplaced, "pod")
-    counts = Counter(each.change for each in difference.pods)
-    changes = [_happens(counts[each], each) for each in _VERBS if counts[each]]
+    counts: Counter[str] = Counter(each.change for each in difference.pods)
+    changes = [
+        f"{counts[each]:,} {agreeing(counts[each], *verbs)}"
+        for each, verbs in _VERBS.items()
+        if counts[each]
+    ]
     answer: Line = GOOD, f"{rules}; of {total}, none is placed differently"
     if changes:
         answer = BAD if counts["unschedulable"] else WARN, f"{rules}; of {total}, ", joined(changes)
     blocks += _pods(difference.pods, extent)
     blocks.append(_balance(difference.before, difference.after, extent))
     return Report(answer, blocks)
-
-
-def _happens(count: int, change: str) -> str:
-    return f"{count:,} {agreeing(count, *_VERBS[change])}"
 
 
 def _rules(changes: Sequence[RuleChange]) -> list[Block]:
@@ -88,7 +88,7 @@ def _pods(changes: Sequence[PodChange], extent: Extent) -> list[Block]:
     blocks: list[Block] = []
     for change, rule in shown:
         alike = groups[change, rule]
-        cause = (" because of ", name(rule)) if rule else " as a result of the other changes"
+        cause = (" because of ", name(rule)) if rule else " as a knock-on of earlier moves"
         items = [
             Section(
                 (name(each.pod), ": ", _node(each.old), " → ", _node(each.new)),
@@ -106,7 +106,7 @@ def _pods(changes: Sequence[PodChange], extent: Extent) -> list[Block]:
             )
             for each in alike[:most]
         ]
-        title = _happens(len(alike), change), cause
+        title = counted(len(alike), "pod"), " ", agreeing(len(alike), *_VERBS[change]), cause
         blocks.append(Section(title, [*items, *left_out(len(alike) - most, "pod")]))
     return blocks + left_out(sum(len(groups[key]) for key in keys[len(shown) :]), "pod")
 
@@ -123,7 +123,7 @@ def _shift(before: int | str, after: int | str) -> Line:
 def _balance(before: Outcome, after: Outcome, extent: Extent) -> Section:
     resources = [
         resource
-        for resource in before.zones[0].resources | after.zones[0].resources
+        for resource in {**before.zones[0].resources, **after.zones[0].resources}
         if resource != PODS
     ]
 

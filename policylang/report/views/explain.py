@@ -67,7 +67,7 @@ def decision_section(decision: Decision, extent: Extent, nodes: Sequence[str] = 
     title = failures.title([decision])
     if decision.node is not None:
         title = GOOD, name(decision.pod), " goes to ", name(decision.node)
-    if nodes and decision.status != "gated":
+    if nodes:
         return Section(title, [_verdict(decision, node) for node in nodes])
     if decision.node is None:
         return Section(title, failures.why_not(decision))
@@ -103,11 +103,9 @@ def _margins(node: FeasibleNode, other: FeasibleNode) -> Line:
 
 
 def _verdict(decision: Decision, node: str) -> Section:
-    verdicts: tuple[Sequence[RejectedNode | FeasibleNode], ...] = (
-        decision.rejected,
-        decision.feasible,
-    )
-    verdict = next(each for some in verdicts for each in some if each.node == node)
+    verdict = decision.verdict(node)
+    if verdict is None:
+        return Section((WARN, name(node), " is not judged: ", quote(decision.message or "")))
     if isinstance(verdict, RejectedNode):
         lines = [failures.failure_line(each) for each in verdict.failures]
         return Section((BAD, name(node), " is rejected"), [Paragraph(lines)])
@@ -122,12 +120,11 @@ def _verdict(decision: Decision, node: str) -> Section:
 
 def _node_section(use: NodeUse) -> Section:
     node = use.node
-    requested = joined(
-        quote(f"{resource} {describe(resource, taken)} of {describe(resource, room)}")
-        for resource, (taken, room) in use.resources.items()
-    )
     facts: dict[str, Line] = {
-        "requested": requested,
+        resource: f"{describe(resource, taken)} of {describe(resource, room)} requested"
+        for resource, (taken, room) in use.resources.items()
+    }
+    facts |= {
         "cordoned": "yes" * node.unschedulable,
         "taints": joined(quote(str(taint)) for taint in node.taints),
         "labels": joined(quote(f"{key}={value}") for key, value in sorted(node.labels.items())),

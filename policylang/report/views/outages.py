@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import Counter
 
 from policylang.engine.plan import Fate, Outage, Outages
-from policylang.report.blocks import Block, Extent, Line, Phrase, Report, Section, Table
+from policylang.report.blocks import Block, Extent, Line, Paragraph, Phrase, Report, Section, Table
 from policylang.report.views import failures, whatifs
 from policylang.report.views.place import plan_report
 from policylang.report.views.words import BAD, GOOD, counted, faint, left_out, name, quote
 
 _HARMS: tuple[Fate, ...] = ("unschedulable", "stranded", "lost")
-_OUTAGES_EXPLAINED = 3
+_OUTAGES_LISTED = 5
 
 
 def outages_report(result: Outages, extent: Extent) -> Report:
@@ -29,12 +29,12 @@ def outages_report(result: Outages, extent: Extent) -> Report:
         Table(header, rows, numeric=range(1, len(header))),
         *left_out(len(ordered) - len(rows), "value"),
     ]
-    for outage in fatal[:_OUTAGES_EXPLAINED]:
+    for outage in fatal[:_OUTAGES_LISTED]:
         harmed = whatifs.fates([each for each in outage.displaced if each.is_finding])
-        causes = failures.failure_sections(outage.unplaced, extent)
+        causes = failures.failure_sections(outage.unplaced, extent) if outage is fatal[0] else []
         blocks.append(Section(("Without ", name(outage.value)), [*harmed, *causes]))
-    advice = f"--without {result.label}=VALUE explains one"
-    blocks += left_out(len(fatal) - _OUTAGES_EXPLAINED, "harmful outage", advice)
+    if len(fatal) > 1:
+        blocks.append(Paragraph([faint(f"--without {result.label}=VALUE explains any of them.")]))
     if result.plan.placements or result.plan.has_findings:
         before = plan_report(result.plan, extent)
         blocks.append(Section((before.answer, faint(" (before any outage)")), before.blocks))

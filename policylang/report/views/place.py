@@ -16,6 +16,7 @@ from policylang.report.views.words import (
     BAD,
     GOOD,
     TIMES,
+    WARN,
     counted,
     faint,
     grouped,
@@ -71,7 +72,8 @@ def _workloads(
         share = Phrase(f"{nodes.total():,}/{len(pods):,}", "plain" if whole else "bad")
         counts = Counter(map(occupancy.zone_of, nodes.elements()))
         spread = ["+".join(str(counts[zone]) for zone in zones)] * by_zone
-        return [(GOOD if whole else BAD, name(workload)), share, *spread, _nodes(nodes)]
+        sign = GOOD if whole else WARN if pods[0].status == "gated" else BAD
+        return [(sign, name(workload)), share, *spread, _nodes(nodes)]
 
     groups = grouped(placements, lambda each: workload_of(each.pod, each.workload))
     ordered = sorted(groups.items(), key=lambda group: all(each.node for each in group[1]))
@@ -95,7 +97,7 @@ def _zones(placements: Sequence[Placement], occupancy: Occupancy, extent: Extent
     added = Counter(occupancy.zone_of(each.node) for each in placements if each.node is not None)
     resources = [resource for resource in zones[0].resources if resource != PODS]
     header = "zone", "nodes", "new pods", *(f"{resource} used" for resource in resources)
-    rows = [
+    rows: list[list[Line]] = [
         [
             zone_name(each.zone),
             f"{each.nodes:,}",

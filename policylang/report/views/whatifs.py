@@ -56,7 +56,7 @@ def tally(plan: Plan) -> Line:
         f"{evicted:,} {agreeing(evicted, 'is', 'are')} evicted": evicted,
         f"{lost:,} {agreeing(lost, 'is', 'are')} lost": lost,
         f"{counted(stuck, 'rollout')} {agreeing(stuck, 'hangs', 'hang')}": stuck,
-        f"room for {counted(sum(each.added for each in plan.fills), 'more replica')}": plan.fills,
+        f"filling added {sum(each.added for each in plan.fills):,} of them": plan.fills,
     }
     return [("; ", text) for text, applies in parts.items() if applies]
 

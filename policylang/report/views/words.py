@@ -80,3 +80,7 @@ def percent(part: int, whole: int) -> str:
 def warning_sections(warnings: Sequence[Notice]) -> list[Block]:
     lines = [(quote(each.message), " (", name(each.code), ")") for each in warnings]
     return [Section((WARN, counted(len(lines), "warning")), [Paragraph(lines)])] * bool(lines)
+
+
+def weighted(rule: str, weight: int) -> str:
+    return f"{rule} {TIMES}{weight:,}" if weight > 1 else rule
