@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from policylang.cluster.loading.fields import Fields, suggestion
+from policylang.cluster.loading.fields import Fields
+from policylang.errors import nearest
 from policylang.interop.catalogue import DEFAULT_FILTERS, FIT
 from policylang.interop.draft import Draft, Line
 from policylang.interop.extenders import import_extenders
@@ -202,4 +203,7 @@ def _merged(kind: str, arguments: list[Fields]) -> tuple[str, Json]:
 
 def _unknown(kind: str, name: str, weight: str, known: list[str], draft: Draft) -> None:
     text = f"{kind} `{name[:100]}`{weight}, which is not one of kube-scheduler's own"
-    draft.lose("plugin", text + suggestion(name, known))
+    # The ending that all priorities share would make any two look alike.
+    stems = {each.removesuffix("Priority"): each for each in known}
+    meant = nearest(name.removesuffix("Priority"), stems)
+    draft.lose("plugin", f"{text}; did you mean `{stems[meant]}`?" if meant else text)

@@ -1,0 +1,36 @@
+import json
+import subprocess
+import sys
+
+import yaml
+
+
+def run(*arguments, stdin=""):
+    command = [sys.executable, "-m", "policylang", *arguments]
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+
+
+def test_export_pipes_into_import():
+    exported = run("export", "binpack")
+    imported = run("import", "-", stdin=exported.stdout)
+    assert (exported.returncode, imported.returncode, imported.stderr) == (0, 0, "")
+    assert "drop prefer NodeResourcesBalancedAllocation\n" in imported.stdout
+    assert json.loads(run("export", "binpack", "-o", "json").stdout) == yaml.safe_load(
+        exported.stdout
+    )
+
+
+def test_import_exits_1_with_the_policy_when_something_is_lost():
+    done = run("import", "-", stdin='{"kind": "Policy", "predicates": [{"name": "Mine"}]}')
+    assert done.returncode == 1
+    assert "# Not carried over: predicate `Mine`" in done.stdout
+    assert done.stderr.startswith("warning[unimported-plugin]: ")
+
+
+def test_export_names_the_rules_that_need_serve():
+    refused = run("export", "classic")
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert "cannot run `SelectorSpread`" in refused.stderr
+    done = run("export", "classic", "--extender", "https://serve.test", "--ca-file", "/ca.pem")
+    assert done.returncode == 0
+    assert yaml.safe_load(done.stdout)["extenders"][0]["tlsConfig"] == {"caFile": "/ca.pem"}

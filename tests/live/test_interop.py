@@ -1,0 +1,103 @@
+"""Exports and the extender protocol against the real kube-scheduler."""
+
+import zlib
+
+import pytest
+
+import policylang
+from policylang.language.resolve import shipped_names
+from tests.conformance import recordings
+from tests.conformance.generate.suites import scenario
+from tests.conformance.recorder import current
+from tests.interop.policies import EXPORTABLE
+from tests.plugins.loopback_extender import extender, names_in, passing
+
+pytestmark = pytest.mark.live
+
+SHIPPED = {name: f"extends {name}" for name in shipped_names() if name != "classic"}
+PROBES = 15
+
+
+@pytest.fixture(scope="module")
+def recorder(module_plane):
+    current.refuse_bindings(module_plane)
+
+    def record(config):
+        question = scenario("default", 2)
+        question |= {"config": config, "probes": question["probes"][:PROBES]}
+        return current.record(module_plane, question)
+
+    return record
+
+
+def faults(policy, case):
+    cluster = policylang.load_cluster(case["cluster"])
+    workloads = policylang.load_workloads(*(probe["pod"] for probe in case["probes"]))
+    return recordings.faults(case, [each.to_json() for each in policy.explain(workloads, cluster)])
+
+
+@pytest.mark.parametrize("name", [*SHIPPED, *EXPORTABLE])
+def test_kube_scheduler_does_what_the_exported_policy_does(recorder, name):
+    policy = policylang.compile_policy((SHIPPED | EXPORTABLE)[name])
+    case = recorder(policylang.export_config(policy).config)
+    assert any("scores" in probe for probe in case["probes"])
+    assert faults(policy, case) == []
+
+
+def test_kube_scheduler_starts_with_serve_as_its_extender(module_plane):
+    with extender() as server:
+        exported = policylang.export_config(policylang.load_policy("classic"), extender=server.url)
+        with module_plane.scheduler(exported.config) as port:
+            assert port
+
+
+def _draw(request, name, sides):
+    return zlib.crc32(f"{request['Pod']['metadata']['name']} {name}".encode()) % sides
+
+
+def _filter(request):
+    fails_all = _draw(request, "", 4) == 0
+    failed = [name for name in names_in(request) if fails_all or _draw(request, name, 4) == 0]
+    return passing(request, {name: f"reason {_draw(request, name, 2)}" for name in failed})
+
+
+def _prioritize(request):
+    return [{"host": name, "score": _draw(request, name, 13)} for name in names_in(request)]
+
+
+def _gist(requests):
+    """kube-scheduler does not score a lone node."""
+    return {
+        (path, request["Pod"]["metadata"]["name"]): (
+            sorted(key for key in request if request[key]),
+            sorted(names_in(request)),
+            request["Pod"]["metadata"].get("labels", {}),
+            [
+                request["Pod"]["spec"].get(key)
+                for key in ("priority", "tolerations", "nodeSelector")
+            ],
+        )
+        for path, request in requests
+        if len(names_in(request)) > 1
+    }
+
+
+def test_extenders_get_the_same_requests_and_have_the_same_effect(recorder):
+    with extender(filter=_filter, prioritize=_prioritize, broken=b"{") as server:
+        text = f"""
+            extends kubernetes
+            require broken: Extender(url: "{server.url}", filter_verb: "broken", ignorable: true)
+            require whole: Extender(url: "{server.url}/whole/")
+            require names: Extender(url: "{server.url}/names", node_cache_capable: true)
+            prefer whole: Extender(url: "{server.url}/whole/") weight 3
+            prefer failing: Extender(url: "{server.url}/failing", prioritize_verb: "broken")
+        """
+        policy = policylang.compile_policy(text, allow_extenders=True)
+        case = recorder(policylang.export_config(policy).config)
+        theirs, server.requests = server.requests, []
+        for probe in case["probes"]:
+            probe.pop("scores", None)  # The log gives an extender's part only in the totals.
+        assert faults(policy, case) == []
+    assert any("reason 1" in probe.get("message", "") for probe in case["probes"])
+    assert any("totals" in probe for probe in case["probes"])
+    assert _gist(server.requests) == _gist(theirs)
