@@ -25,7 +25,7 @@ def lose_each(
     rules: Rules, label: str, plan: Plan, *, preempt: bool, progress: Progress | None
 ) -> Outages:
     """Every outage starts from the cluster that the plan leaves."""
-    start = plan.cluster._state.compacted()
+    start = plan.cluster._state.with_pods()
     column, names = start.nodes.label(label), start.nodes.names
     groups = Groups(column.codes[start.live], len(column.values))
     values = sorted(

@@ -122,6 +122,8 @@ class _Placing:
             chosen = set(pick([*pods, *(pod for each in batches for pod in each.pods)], names))
             pods = [pod for pod in pods if pod in chosen]
             batches = [each for each in batches if not chosen.isdisjoint(each.pods)]
+            keys = {each.workload.key for each in batches}
+            self.skipped = [each for each in self.skipped if each.workload in keys]
             for batch in batches:
                 batch.pods[:] = [pod for pod in batch.pods if batch.workload.runs or pod in chosen]
         for batch in batches:

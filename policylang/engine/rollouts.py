@@ -70,8 +70,9 @@ def update_replicas(update: Update, copies: Callable[[Pod], Iterator[Pod]]) -> R
 
 
 def _create(update: Update, most: int) -> None:
-    missing = update.workload.count - len(update.new) - len(update.waiting)
-    for _ in range(min(most, missing, len(update.unborn))):
+    for _ in range(min(most, len(update.unborn))):
+        if len(update.new) + len(update.waiting) >= update.workload.count:
+            return
         update.start(update.unborn.popleft())
 
 
@@ -195,9 +196,22 @@ def update_stateful_set(update: Update) -> Rollout:
     if not (in_order and update.waiting):
         update.stop(running[name] for name in surplus)
         update.retry()
-    if not outdated or controller.strategy.type == "OnDelete":
+    rolls = outdated and controller.strategy.type != "OnDelete"
+    if rolls:
+        _replace_from_the_top(update, replicas, running, in_order=in_order)
+    for pod in replicas:
+        was_preempted = pod.name in running and pod.key not in update.placer.placements
+        if was_preempted and update.placer.state.find(pod.namespace, pod.name) is None:
+            update.start(pod)
+    if not rolls:
         return update.result("OnDelete" if outdated else "Scale", len(replicas))
-    for pod in reversed(replicas[controller.strategy.partition :]):
+    return evolve(update.result("RollingUpdate", len(replicas)), max_surge=0, max_unavailable=1)
+
+
+def _replace_from_the_top(
+    update: Update, replicas: Sequence[Pod], running: Mapping[str, int], *, in_order: bool
+) -> None:
+    for pod in reversed(replicas[update.workload.controller.strategy.partition :]):
         if pod.key in update.waiting or (in_order and update.waiting):
             break
         if pod.name in running and running[pod.name] not in update.new:
@@ -205,4 +219,3 @@ def update_stateful_set(update: Update) -> Rollout:
             if not update.start(pod):
                 break
             update.retry()
-    return evolve(update.result("RollingUpdate", len(replicas)), max_surge=0, max_unavailable=1)

@@ -52,12 +52,10 @@ class Run:
         self._displace_victims()
         state, wanted = self.placer.state, identity(workload.controller)
         for key, pod in list(self._successors.items()):
-            if wanted in owners_of(pod, state.catalog) and not self._has_node(key):
+            if wanted in owners_of(pod, state.catalog):
                 del self._successors[key]
                 if self.placer.unplaced.get(key) is pod:
                     self.placer.forget(key)
-                if key not in self.placer.placements:
-                    self._displaced[key] = evolve(self._displaced[key], fate="vanished")
 
     def finish(self) -> tuple[Displaced, ...]:
         """Work through the queue, and say what became of the displaced pods."""
@@ -82,10 +80,6 @@ class Run:
     def _push(self, pod: Pod, turn: _Turn, task: Task) -> None:
         turn = _Turn.DAEMON if is_daemon(pod) else turn
         heapq.heappush(self._queue, (-pod.priority, turn, next(self._arrivals), task))
-
-    def _has_node(self, key: str) -> bool:
-        placement = self.placer.placements.get(key)
-        return placement is not None and placement.node is not None
 
     def _displace_victims(self) -> None:
         victims, self.placer.victims = self.placer.victims, []

@@ -1,0 +1,167 @@
+import json
+
+import pytest
+
+import policylang
+from tests.engine.whatifs.manifests import (
+    HOSTNAME,
+    ZONE,
+    apart,
+    beside,
+    codes,
+    controller,
+    fates,
+    node,
+    nodes_of,
+    place,
+    pod,
+    running,
+)
+
+OWNED = ("ReplicaSet", "batch")
+NODES = [
+    node("a", labels={ZONE: "x", "spot": ""}),
+    node("b", labels={ZONE: "x"}),
+    node("c", labels={ZONE: "y"}),
+]
+
+
+def without_each(label, cluster, *manifests, **options):
+    workloads = policylang.load_workloads(*manifests) if manifests else None
+    loaded = policylang.load_cluster(*cluster)
+    return policylang.load_policy().place_without_each(label, workloads, loaded, **options)
+
+
+@pytest.mark.parametrize(
+    ("texts", "removed"),
+    [
+        (["a"], "a"),
+        (["c", "a"], "ac"),
+        (["a,b"], "ab"),
+        ([f"{ZONE}=x"], "ab"),
+        ([f"{ZONE} == x, !spot"], "b"),
+        ([f"{ZONE}!=x"], "c"),
+        ([f"{HOSTNAME} in (a, c)"], "ac"),
+        ([f"{HOSTNAME} notin (a,c),{ZONE}"], "b"),
+        (["spot"], "a"),
+        (["spot="], "a"),
+    ],
+)
+def test_nodes_go_by_name_or_selector(texts, removed):
+    plan = place(NODES, without=texts)
+    assert "".join(plan.removed_nodes) == removed
+    assert {each.name for each in plan.cluster.nodes} == set("abc") - set(removed)
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ("z", "no node has the name or the labels `z`"),
+        ("zone=x,", "neither a node nor a selector"),
+        ("", "neither a node nor a selector"),
+        ("a in (", "neither a node nor a selector"),
+        (f"{ZONE}=xx", f"did you mean `{ZONE}=x`"),
+    ],
+)
+def test_a_text_that_stands_for_no_node_is_an_error(text, error):
+    with pytest.raises(policylang.Error, match=error):
+        place(NODES, without=[text])
+
+
+def test_each_kind_of_pod_meets_its_fate():
+    leaving = pod("leaving", "a", OWNED, cpu=0)
+    leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
+    pods = [
+        pod("owned", "a", OWNED),
+        pod("bare", "a"),
+        pod("daemon", "a", ("DaemonSet", "agent")),
+        pod("static", "a", ("Node", "a")),
+        pod("choosy", "a", OWNED, cpu=0, nodeSelector={"spot": ""}),
+    ]
+    plan = place([*NODES, *pods, leaving], without=["a"])
+    assert fates(plan) == {
+        "owned": "moved",
+        "bare": "lost",
+        "daemon": "vanished",
+        "static": "vanished",
+        "choosy": "unschedulable",
+        "leaving": "vanished",
+    }
+    assert plan.placements[1].message.startswith("0/2 nodes are available")
+    assert [(each.node_name, each.phase, each.ready) for each in plan.cluster.pods] == [
+        ("b", "Pending", False)
+    ]
+
+
+@pytest.mark.parametrize(("owner", "finding"), [(None, True), (("DaemonSet", "agent"), False)])
+def test_a_lost_pod_is_a_finding_and_a_vanished_one_is_not(owner, finding):
+    assert place([*NODES, pod("x", "a", owner)], without=["a"]).has_findings == finding
+
+
+def test_losing_every_node_leaves_no_place():
+    plan = place([*NODES, pod("x", "a", OWNED)], without=[ZONE])
+    assert plan.placements[0].message == "no nodes available to schedule pods"
+
+
+def test_a_displaced_pod_waits_for_the_one_that_it_must_be_beside():
+    pods = [
+        pod("app", "a", OWNED, affinity=beside("cache")),
+        pod("cache", "a", OWNED, {"app": "cache"}),
+    ]
+    assert nodes_of(place([*NODES, *pods], without=["a"])) == {"cache": "b", "app": "b"}
+
+
+def test_a_template_with_a_node_name_cannot_move():
+    item = controller("ReplicaSet", replicas=1, nodeName="a")
+    plan = place([*NODES, item, *running(item, "a")], without=["a"])
+    assert fates(plan) == {"web-old-0": "unschedulable"}
+
+
+def test_manifests_are_placed_on_what_is_left():
+    plan = place([*NODES, pod("x", "a")], pod("x"), controller("DaemonSet"), without=["a"])
+    assert (nodes_of(plan), plan.displaced) == ({"web-b": "b", "web-c": "c", "x": "b"}, ())
+
+
+@pytest.mark.parametrize("priority", [0, 9])
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_an_update_makes_up_for_its_displaced_pods_once(kind, priority):
+    old, new = (controller(kind, replicas=2, **more) for more in ({}, {"priority": priority}))
+    plan = place([*NODES, *running(old, "ab")], new, without=["a"])
+    assert (len(plan.cluster.pods), len(plan.placements), plan.has_findings) == (2, 2, False)
+
+
+def test_each_zone_is_lost_in_turn():
+    cluster = [*NODES, pod("p", "a", OWNED, cpu=3), pod("q", "b", OWNED, cpu=3), node("plain", 0)]
+    result = without_each(ZONE, cluster)
+    assert [(each.value, each.nodes, each.survives) for each in result.outages] == [
+        ("x", ("a", "b"), False),
+        ("y", ("c",), True),
+    ]
+    assert fates(result.outages[0]) == {"p": "moved", "q": "unschedulable"}
+    assert result.has_findings
+    assert "unlabelled-node" in codes(result)
+    printed = json.loads(json.dumps(result.to_json()))
+    assert printed["outages"][0]["unplaced"][0]["pod"] == "default/q"
+
+
+def test_outages_start_from_the_placed_workloads():
+    result = without_each(HOSTNAME, NODES, controller("Deployment", replicas=3, affinity=apart()))
+    assert not result.plan.has_findings
+    assert [each.survives for each in result.outages] == [False] * 3
+
+
+@pytest.mark.parametrize("preempt", [False, True])
+def test_an_outage_equals_a_run_without_those_nodes(preempt):
+    pods = [
+        pod(f"p{index}", "abc"[index % 3], OWNED, cpu=1 + index % 2 / 2, priority=index % 4)
+        for index in range(8)
+    ]
+    for outage in without_each(HOSTNAME, [*NODES, *pods], preempt=preempt).outages:
+        plan = place([*NODES, *pods], without=outage.nodes, preempt=preempt)
+        assert outage.displaced == plan.displaced
+        assert outage.survives != plan.has_findings
+
+
+def test_a_label_that_no_node_has_is_an_error():
+    with pytest.raises(policylang.Error, match=f"did you mean `{ZONE}`"):
+        without_each("zone", NODES)

@@ -1,0 +1,121 @@
+"""Rollouts and DaemonSets against kube-controller-manager and kube-scheduler.
+
+The scenarios run side by side, each in a namespace and on nodes of its own.
+"""
+
+import copy
+import time
+
+import pytest
+
+import policylang
+from tests.engine.whatifs.manifests import HOSTNAME, ZONE
+from tests.engine.whatifs.scenarios import SCENARIOS, check, count_images
+from tests.live import objects
+from tests.live.control_plane import ApiError
+
+pytestmark = pytest.mark.live
+
+QUICK_RETRIES = {
+    "apiVersion": "kubescheduler.config.k8s.io/v1",
+    "kind": "KubeSchedulerConfiguration",
+    "podInitialBackoffSeconds": 1,
+    "podMaxBackoffSeconds": 1,
+}
+QUIET_SECONDS = 5
+PATIENCE_SECONDS = 90
+
+
+def fenced(item, scenario):
+    item, prefix = copy.deepcopy(item), f"{scenario.name}-"
+    metadata, spec = item["metadata"], item["spec"]
+    if item["kind"] == "Node":
+        labels = metadata["labels"]
+        labels |= {key: prefix + labels[key] for key in (HOSTNAME, ZONE) if key in labels}
+        metadata["name"], labels["scenario"] = labels[HOSTNAME], scenario.name
+        return item
+    metadata["namespace"] = scenario.name
+    if item["kind"] == "Pod":
+        spec["nodeName"] = prefix + spec["nodeName"]
+    else:
+        spec["template"]["spec"]["nodeSelector"] = {"scenario": scenario.name}
+    return item
+
+
+def play_kubelet(plane):
+    """Start and end pods until nothing has changed for a while."""
+    started = changed = time.monotonic()
+    seen = None
+    while time.monotonic() - changed < QUIET_SECONDS:
+        assert time.monotonic() - started < PATIENCE_SECONDS, "the controllers never came to rest"
+        pods = objects.pods(plane)
+        for pod in pods:
+            try:
+                if pod["metadata"].get("deletionTimestamp"):
+                    objects.delete(plane, pod)
+                elif pod["spec"].get("nodeName") and pod["status"]["phase"] == "Pending":
+                    objects.mark_ready(plane, pod)
+            except ApiError:
+                pass  # Its controller has deleted it since the listing.
+        now = {
+            (p["metadata"]["uid"], p["spec"].get("nodeName"), p["status"]["phase"]) for p in pods
+        }
+        if now != seen:
+            seen, changed = now, time.monotonic()
+        time.sleep(0.2)
+
+
+def apply(plane, scenario):
+    item = fenced(scenario.after, scenario)
+    if scenario.before is None:
+        objects.create(plane, item)
+    else:
+        plane.call("PUT", objects.path_of(item), item)
+
+
+@pytest.fixture(scope="module")
+def played(module_plane):
+    """The dump from before the updates, and the pods after them."""
+    plane = module_plane
+    for scenario in SCENARIOS:
+        objects.create(plane, {"kind": "Namespace", "metadata": {"name": scenario.name}})
+        items = (*scenario.nodes, *scenario.others, *filter(None, [scenario.before]))
+        objects.create_all(plane, [fenced(item, scenario) for item in items])
+    with plane.scheduler(QUICK_RETRIES):
+        with plane.controller_manager():
+            play_kubelet(plane)
+        # With the controllers stopped, the dump has the taints but not yet their effects.
+        for scenario in SCENARIOS:
+            for name, taint in (scenario.later_taints or {}).items():
+                path = f"/api/v1/nodes/{scenario.name}-{name}"
+                plane.call("PATCH", path, {"spec": {"taints": [taint]}})
+        dump = objects.dump(plane)
+        for scenario in SCENARIOS:
+            apply(plane, scenario)
+        with plane.controller_manager():
+            play_kubelet(plane)
+    return dump, objects.pods(plane)
+
+
+def predicted(scenario, dump):
+    workloads = policylang.load_workloads(fenced(scenario.after, scenario))
+    return policylang.load_policy().place(workloads, policylang.load_cluster(*dump))
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda each: each.name)
+def test_the_controllers_do_what_was_predicted_from_their_dump(scenario, played):
+    dump, pods = played
+    specs = [
+        pod["spec"]
+        for pod in pods
+        if pod["metadata"]["namespace"] == scenario.name and pod["metadata"]["name"] != "hog"
+    ]
+    bound = [spec for spec in specs if spec.get("nodeName")]
+    images = [spec["containers"][0]["image"] for spec in bound]
+    assert count_images(images, len(bound) < len(specs)) == scenario.outcome
+    if scenario.daemon_hosts:
+        assert "".join(sorted(spec["nodeName"][-1] for spec in bound)) == scenario.daemon_hosts
+
+    check(scenario, predicted(scenario, dump), scenario.name)
+    without_sets = [item for item in dump if item["kind"] != "ReplicaSet"]
+    check(scenario, predicted(scenario, without_sets), scenario.name)
