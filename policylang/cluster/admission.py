@@ -1,14 +1,13 @@
-"""What the API server's admission plugins do to a new pod."""
+"""What the API server's admission plugins do to a new pod or claim."""
 
 from __future__ import annotations
 
 from attrs import evolve
 
 from policylang.cluster.catalog import Catalog
-from policylang.cluster.defaults import label_keys, with_defaults, with_label_keys
-from policylang.cluster.defaults import with_default_class as with_default_class
+from policylang.cluster.defaults import label_keys, storage_class_of, with_defaults, with_label_keys
 from policylang.cluster.gaps import missing_kind
-from policylang.cluster.objects import LimitRange, PriorityClass, RuntimeClass
+from policylang.cluster.objects import Claim, LimitRange, PriorityClass, RuntimeClass
 from policylang.cluster.pod import Pod, PodSpec, Toleration
 from policylang.cluster.resources import Container, Requirements, amounts, describe
 from policylang.errors import InputError, Notice, nearest, printable
@@ -41,6 +40,10 @@ def with_priority(spec: PodSpec, found: PriorityClass) -> PodSpec:
         priority_class_name=found.name,
         preemption_policy=spec.preemption_policy or found.preemption_policy,
     )
+
+
+def with_default_class(claim: Claim, catalog: Catalog) -> Claim:
+    return evolve(claim, storage_class_name=storage_class_of(claim, catalog))
 
 
 class Admission:

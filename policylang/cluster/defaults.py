@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from math import inf
+
 from attrs import evolve
 
 from policylang.cluster.catalog import Catalog
@@ -95,13 +97,12 @@ def with_label_keys(spec: PodSpec, labels: Labels) -> PodSpec:
     )
 
 
-def with_default_class(claim: Claim, catalog: Catalog) -> Claim:
-    """Give a claim that names no StorageClass the default one: the newest, of several."""
+def storage_class_of(claim: Claim, catalog: Catalog) -> str | None:
+    """The class that a new claim names, or else the default one: the newest, of several."""
     defaults = [each for each in catalog.all(StorageClass) if each.is_default]
     if claim.storage_class_name is not None or not defaults:
-        return claim
-    newest = max(defaults, key=lambda each: each.created.timestamp() if each.created else 1e18)
-    return evolve(claim, storage_class_name=newest.name)
+        return claim.storage_class_name
+    return max(defaults, key=lambda each: each.created.timestamp() if each.created else inf).name
 
 
 def with_ephemeral_claims(template: PodSpec, pod_name: str, namespace: str) -> PodSpec:

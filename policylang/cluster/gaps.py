@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from policylang.cluster.catalog import Catalog
-from policylang.cluster.defaults import with_default_class
+from policylang.cluster.defaults import storage_class_of
 from policylang.cluster.objects import Claim, CsiDriver, StorageClass, Volume
 from policylang.cluster.pod import Pod
 from policylang.cluster.queries import carried_terms
@@ -66,8 +66,10 @@ def gaps(pod: Pod, catalog: Catalog) -> list[Notice]:
     if "Namespace" not in catalog.kinds and _reads_namespace_labels(pod):
         consequence = "its `namespaceSelector` sees no labels but the namespaces' names"
         found.append(missing_kind(f"pod {pod.key}", "Namespace", consequence))
+    created = {claim.name: claim for claim in pod.spec.claim_templates}
     for name in pod.spec.claims:
-        found += _storage(f"pod {pod.key}", _claim(pod, name, catalog), catalog)
+        claim = catalog.get(Claim, name, pod.namespace) or created.get(name)
+        found += _storage(f"pod {pod.key}", claim, catalog)
     return found
 
 
@@ -106,21 +108,13 @@ def _reads_namespace_labels(pod: Pod) -> bool:
     )
 
 
-def _claim(pod: Pod, name: str, catalog: Catalog) -> Claim | None:
-    """The claim of that name, or else the one that a controller would create."""
-    created = (
-        with_default_class(each, catalog) for each in pod.spec.claim_templates if each.name == name
-    )
-    return catalog.get(Claim, name, pod.namespace) or next(created, None)
-
-
 def _storage(subject: str, claim: Claim | None, catalog: Catalog) -> Iterator[Notice]:
     if claim is None:
         kind, known = Claim.kind, False
     elif claim.volume_name:
         kind, known = Volume.kind, catalog.get(Volume, claim.volume_name) is not None
     else:
-        found = catalog.get(StorageClass, claim.storage_class_name or "")
+        found = catalog.get(StorageClass, storage_class_of(claim, catalog) or "")
         kind, known = StorageClass.kind, found is not None
         driver = catalog.get(CsiDriver, found.provisioner) if found else None
         if driver and driver.storage_capacity:

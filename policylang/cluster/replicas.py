@@ -7,8 +7,9 @@ import uuid
 
 from attrs import evolve
 
+from policylang.cluster.admission import with_default_class
 from policylang.cluster.catalog import Catalog, identity
-from policylang.cluster.defaults import with_default_class, with_ephemeral_claims
+from policylang.cluster.defaults import with_ephemeral_claims
 from policylang.cluster.objects import Claim, Controller
 from policylang.cluster.pod import Owner, Pod, PodSpec, Toleration
 from policylang.cluster.selectors import Labels, NodeSelector, NodeTerm, Requirement, Selector

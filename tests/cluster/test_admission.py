@@ -1,8 +1,7 @@
 from datetime import UTC, datetime
 
-from policylang.cluster.admission import Admission
+from policylang.cluster.admission import Admission, with_default_class
 from policylang.cluster.catalog import Catalog
-from policylang.cluster.defaults import with_default_class
 from policylang.cluster.loading import load
 from policylang.cluster.objects import Claim, StorageClass
 from tests.cluster.samples import SETTING, named, pod, with_container, with_spec, with_spread

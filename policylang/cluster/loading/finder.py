@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
@@ -14,7 +15,7 @@ from policylang.cluster.gaps import notice
 from policylang.cluster.loading.documents import Json, documents
 from policylang.cluster.loading.fields import Fields
 from policylang.cluster.loading.kinds import KINDS
-from policylang.cluster.loading.sources import Content, refusal
+from policylang.cluster.loading.sources import UNRENDERED, Content, refusal
 from policylang.errors import Notice
 
 DEEPEST_LISTS = 10
@@ -24,6 +25,7 @@ _NOT_OBJECTS = {
     "PartialObjectMetadata": "this holds only metadata; dump with `kubectl get -o json`",
     "Status": "this is an error from the API server, not a dump",
 }
+_WORD = re.compile(r"[-A-Za-z0-9./_]+")
 _BY_FOLDED_NAME = {kind.casefold(): kind for kind in KINDS}
 
 
@@ -74,15 +76,17 @@ class Finder:
         if isinstance(head, list):
             yield from self._items(head, f"{place}: ", "", "", depth)
         elif isinstance(head, _Head):
-            if not isinstance(head.kind or "", str) or not isinstance(head.api_version or "", str):
-                raise refusal(place, "`kind` and `apiVersion` must be text")
+            _check_word(head.kind, "kind", place)
+            _check_word(head.api_version, "apiVersion", place)
             kind, version = head.kind or kind, head.api_version or version
             if head.items is not msgspec.UNSET and (not kind or kind.endswith("List")):
                 yield from self._list(head.items, place, kind, version, depth)
             elif found := self._object(raw, place, kind, version):
                 yield found
         elif head is not None:
-            self._stray(place, "expected a Kubernetes object in JSON or YAML, found plain text")
+            cause = "expected a Kubernetes object in JSON or YAML, found plain text"
+            hint = " with no-break spaces" if isinstance(head, str) and "\xa0" in head else ""
+            self._stray(place, cause + hint)
 
     def _list(self, items: Any, place: str, kind: str, version: str, depth: int) -> Iterator[Found]:
         item_kind = kind.removesuffix("List")
@@ -132,6 +136,8 @@ class Finder:
             raise refusal(place, _NOT_OBJECTS[kind])
         if (meant := _misspelling_of(kind[:80])) and KINDS[meant].has_group_of(version):
             raise refusal(place, f"kind: there is no kind `{kind[:80]}`; did you mean `{meant}`?")
+        if version in ("apps/v1", "batch/v1") and kind != "ControllerRevision":
+            raise refusal(place, f"kind: `{version}` has no kind `{kind[:80]}`")
         if self.manifests:
             data = msgspec.json.decode(raw)
             if _dig(data, "spec", "template", "spec", "containers"):
@@ -146,6 +152,15 @@ class Finder:
             raise refusal(place, cause)
         text = "skipped, as it holds no Kubernetes objects"
         self.notices.append(notice("skipped-file", self.content.name, text))
+
+
+def _check_word(value: Any, field: str, place: str) -> None:
+    """A garbled kind would otherwise pass for an unrelated one, and be skipped."""
+    if value and not isinstance(value, str):
+        raise refusal(place, f"{field}: expected text")
+    if value and not _WORD.fullmatch(value):
+        cause = f"`{value[:80]}` has a space or another character that no {field} has"
+        raise refusal(place, f"{field}: {UNRENDERED if '{{' in value else cause}")
 
 
 def _is_known(kind: str, version: str) -> bool:

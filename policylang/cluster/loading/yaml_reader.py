@@ -63,7 +63,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, name: str) -> InputE
         if b"{{" in b"".join(lines[mark.line : mark.line + 1]):
             return refusal(f"{name}:{mark.line + 1}", UNRENDERED)
     cause = f"invalid YAML: {error.problem} {error.context or ''}".rstrip()
-    if not b"".join(lines[marks[0].line :]).strip() or "end of stream" in cause:
+    if b"".join(lines[marks[0].line : marks[0].line + 1]).lstrip(b" ").startswith(b"\t"):
+        cause += "; indent with spaces, not tabs"
+    elif not b"".join(lines[marks[0].line :]).strip() or "end of stream" in cause:
         cause += "; is the file cut short?"
     return refusal(f"{name}:{marks[0].line + 1}:{marks[0].column + 1}", cause)
 
