@@ -7,9 +7,20 @@ from pathlib import Path
 import yaml
 
 from tests.benchmarks.bench import COMMAND, Bench, Row, as_list, python
-from tests.benchmarks.placing import WITH_EXPRESSIONS
 
 POLICY_FILES = 200
+POLICY = """
+extends kubernetes
+
+require three_per_rack:
+  count(p in node.domain("rack").pods where p.workload == pod.workload) < 3
+
+let limit_ratio = (sum(p.limits.cpu for p in node.pods) + pod.limits.cpu) / node.allocatable.cpu
+require limits: limit_ratio <= 1.5
+prefer low_limits: lowest limit_ratio
+
+prefer cheap: lowest number(node.labels["price"]) weight {weight}
+"""
 
 
 def largest_dump(bench: Bench) -> Iterator[Row]:
@@ -44,7 +55,7 @@ def checking(bench: Bench) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         files = [Path(scratch, f"team-{number}.policy") for number in range(POLICY_FILES)]
         for number, path in enumerate(files):  # no two alike, so that no cache can answer
-            path.write_text(f"{WITH_EXPRESSIONS} weight {number + 2}\n")
+            path.write_text(POLICY.format(weight=number + 2))
         (imports, _), (one, _), (many, _) = bench.processes(
             python("import numpy, lark, cattrs"),
             [COMMAND, "check", files[0]],

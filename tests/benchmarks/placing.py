@@ -1,25 +1,20 @@
 """The time that the library takes to place pods on a loaded cluster."""
 
+import json
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import policylang
 from tests.benchmarks.bench import Bench, Row, Scene
 from tests.benchmarks.peer import WARM_UP
 from tests.benchmarks.scene import HOSTNAME, STYLES
 
-WITH_EXPRESSIONS = """
-extends kubernetes
-
-require three_per_rack:
-  count(p in node.domain("rack").pods where p.workload == pod.workload) < 3
-
-let limit_ratio = (sum(p.limits.cpu for p in node.pods) + pod.limits.cpu) / node.allocatable.cpu
-require limits: limit_ratio <= 1.5
-prefer low_limits: lowest limit_ratio
-
-prefer cheap: lowest number(node.labels["price"])
-"""
+EXAMPLES = Path(__file__).resolve().parents[2] / "policies" / "examples"
+WITH_EXPRESSIONS = "".join(
+    f"extends {json.dumps(str(EXAMPLES / f'{name}.policy'))}\n"
+    for name in ("three-per-rack", "limit-overcommit", "cheapest-node")
+)
 
 
 def against_kube_scheduler(bench: Bench) -> Iterator[Row]:

@@ -71,7 +71,7 @@ def inter_pod_affinity_score(
         for holder, terms, target in ((pod, own, other), (other, theirs, pod)):
             for weight, term in terms:
                 keys = _domain_keys(term, weight, host, failure_domains)
-                if weight and keys and _targets(snapshot, holder, term, target):
+                if weight and keys is not None and _targets(snapshot, holder, term, target):
                     pulls.append((weight, keys, host))
     if not pulls:
         return None
@@ -118,10 +118,10 @@ def _preferences(pod):
 
 
 def _domain_keys(term, weight, host, failure_domains):
-    """The labels by which other nodes can share the term's domain with `host`."""
+    """The labels by which nodes can share the term's domain with `host`; None if it has none."""
     if not term["topologyKey"] and weight < 0:
         return [key for key in failure_domains if labels(host).get(key)]
-    return [term["topologyKey"]] if term["topologyKey"] in labels(host) else []
+    return [term["topologyKey"]] if term["topologyKey"] in labels(host) else None
 
 
 def _targets(snapshot, holder, term, pod):
