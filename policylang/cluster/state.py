@@ -69,6 +69,11 @@ class State:
         self.memo = Memo(nodes.cache_size)
         """`memo(key, compute)` caches what depends on the live nodes and the catalog."""
 
+    @property
+    def lasting_memo(self) -> Memo:
+        """Like `memo`, for what stays true when nodes are taken away."""
+        return self._root.memo
+
     def _reset_caches(self) -> None:
         self._selections = Memo(self.nodes.cache_size * 8)
         self._rows = Memo(self.nodes.cache_size)

@@ -101,7 +101,7 @@ def victims_on(
     out = lower
     result = None
     if fits():
-        guarded, out = _guarded(lower, trial), []
+        guarded, out = guarded_by_budgets(lower, trial), []
         for number in sorted(lower, key=lambda number: number not in guarded):
             trial.restore(number)
             if not fits():
@@ -114,7 +114,7 @@ def victims_on(
     return result
 
 
-def _guarded(numbers: list[int], state: State) -> set[int]:
+def guarded_by_budgets(numbers: list[int], state: State) -> set[int]:
     """The pods whose eviction, after that of those before them, would break a budget."""
     spent: Counter[tuple[str, str]] = Counter()
     guarded = set()

@@ -118,12 +118,3 @@ def explain_pod(pipeline: Pipeline, pod: Pod, state: State) -> Decision:
     """`state` must stay as it is for as long as the decision is in use."""
     evaluation = Evaluation.of(pipeline, pod, state)
     return evaluation.decision(find_eviction(pipeline, pod, state, evaluation.judgement))
-
-
-def place_pod(pipeline: Pipeline, pod: Pod, state: State) -> Placement:
-    """Bind the pod to the best node, if there is one."""
-    evaluation = Evaluation.of(pipeline, pod, state)
-    placement, node = evaluation.placement(), evaluation.node
-    if node is not None:
-        pipeline.bind(pod, state, node)
-    return placement

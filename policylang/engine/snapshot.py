@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from os import PathLike
@@ -104,7 +105,7 @@ class Cluster:
 
     def at(self, now: datetime) -> Cluster:
         """A fork in which `age` counts from `now`."""
-        state = self._state.fork()
+        state = copy.copy(self._state)
         state.now = _aware(now)
         return evolve(self, state=state)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import compress, repeat
 from typing import Any
 
@@ -13,11 +14,12 @@ from policylang.cluster.arrays import Indexes
 from policylang.cluster.loading import load
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
+from policylang.engine.follower import Follower
 from policylang.engine.pipeline import Pipeline
 from policylang.engine.policy import Policy
-from policylang.engine.preemption import _guarded, victims_in_order, victims_on
+from policylang.engine.preemption import guarded_by_budgets, victims_in_order, victims_on
 from policylang.engine.snapshot import Cluster
-from policylang.errors import InputError
+from policylang.errors import InputError, Notice
 from policylang.interop.kinds_read import kinds_read
 from policylang.interop.splitting import split
 from policylang.plugins.protocol import MAX_SCORE
@@ -36,6 +38,7 @@ class Filtered:
     incurable: dict[str, str]
     unknown: list[str]
     """Those of `incurable` that the cluster lacks."""
+    warnings: tuple[Notice, ...] = ()
 
 
 @frozen
@@ -48,7 +51,7 @@ class Victims:
 class Delegate:
     """Runs what `export_config(policy, extender=...)` leaves to the extender.
 
-    A pod is a dict as the API server stores it. It never changes, so threads can share it.
+    A pod is a dict as the API server stores it. Threads can share a delegate, and take turns.
     """
 
     def __init__(self, policy: Policy) -> None:
@@ -63,7 +66,7 @@ class Delegate:
         )
         # Through a Policy, which refuses the extenders among these rules unless they are allowed.
         self._pipeline = evolve(policy, checked=served, compiled=pipeline)._pipeline
-        self._weight = parts.weight
+        self._weight, self._follower = parts.weight, Follower()
         self.rules = tuple(rule.text for rule in (*served.predicates, *served.priorities))
         """The rules that it runs, as text."""
         self.scheduler_part = (
@@ -78,9 +81,12 @@ class Delegate:
 
     def filter(self, pod: Mapping[str, Any], nodes: Sequence[str], cluster: Cluster) -> Filtered:
         """Judge the named nodes. A node's reason is that of the first rule that it fails."""
-        incoming, state = _arrival(pod, cluster)
+        with self._arrival(pod, cluster) as (incoming, state):
+            return self._filter(incoming, nodes, state)
+
+    def _filter(self, pod: Pod, nodes: Sequence[str], state: State) -> Filtered:
         positions, asked = _positions(nodes, state)
-        rejections = self._pipeline.judge(incoming, state, asked).rejections if len(asked) else []
+        rejections = self._pipeline.judge(pod, state, asked).rejections if len(asked) else []
         reasons = ["", "node(s) were not known to policylang"]
         # By position, with a last cell for the nodes that have none.
         codes = np.zeros(len(state.nodes) + 1, np.intp)
@@ -106,16 +112,17 @@ class Delegate:
             curable=curable,
             incurable=incurable,
             unknown=[nodes[place] for place in np.flatnonzero(positions == _UNKNOWN).tolist()],
+            warnings=tuple(state.notices),
         )
 
     def prioritize(
         self, pod: Mapping[str, Any], nodes: Sequence[str], cluster: Cluster
     ) -> list[int]:
         """For each named node, the weighted mean of its scores, rounded to the scale of 0 to 10."""
-        incoming, state = _arrival(pod, cluster)
-        positions, asked = _positions(nodes, state)
-        totals = np.zeros(len(state.nodes) + 1, np.int64)
-        totals[asked] = self._pipeline.rank(incoming, state, asked).totals
+        with self._arrival(pod, cluster) as (incoming, state):
+            positions, asked = _positions(nodes, state)
+            totals = np.zeros(len(state.nodes) + 1, np.int64)
+            totals[asked] = self._pipeline.rank(incoming, state, asked).totals
         step = self._weight * MAX_SCORE // _MAX_EXTENDER_SCORE
         scores: list[int] = ((totals[positions] + step // 2) // step).tolist()
         return scores
@@ -127,40 +134,42 @@ class Delegate:
 
         Pods of lower priority join the victims where the rules need that.
         """
-        incoming, state = _arrival(pod, cluster)
-        pipeline, kept = self._pipeline.local, {}
-        positions, _ = _positions(list(victims), state)
-        for (name, uids), node in zip(victims.items(), positions.tolist(), strict=True):
-            if node == _UNKNOWN:
-                continue
-            chosen = [each for each in state.pods_on(node) if state.pod(each).uid in uids]
-            for number in chosen:
-                state.remove(number)
-            more: tuple[int, ...] | None = ()
-            if not len(pipeline.judge(incoming, state, np.array([node])).feasible):
-                lower = victims_in_order(state.pods_on(node), incoming, state)
-                found = victims_on(pipeline, incoming, state, node, lower)
-                more = found[0] if found else None
-            for number in chosen:
-                state.restore(number)
-            if more is not None:
-                kept[name] = Victims(
-                    (*uids, *(state.pod(number).uid for number in more)),
-                    len(_guarded([*chosen, *more], state)),
-                )
-        return kept
+        with self._arrival(pod, cluster) as (incoming, state):
+            positions, _ = _positions(list(victims), state)
+            return {
+                name: found
+                for (name, uids), node in zip(victims.items(), positions.tolist(), strict=True)
+                if node != _UNKNOWN and (found := self._victims(incoming, node, uids, state))
+            }
 
+    def _victims(self, pod: Pod, node: int, uids: Sequence[str], state: State) -> Victims | None:
+        pipeline = self._pipeline.local
+        chosen = [number for number in state.pods_on(node) if state.pod(number).uid in uids]
+        for number in chosen:
+            state.remove(number)
+        more: tuple[int, ...] | None = ()
+        if not len(pipeline.judge(pod, state, np.array([node])).feasible):
+            lower = victims_in_order(state.pods_on(node), pod, state)
+            found = victims_on(pipeline, pod, state, node, lower)
+            more = found[0] if found else None
+        for number in chosen:
+            state.restore(number)
+        if more is None:
+            return None
+        added = (state.pod(number).uid for number in more)
+        return Victims((*uids, *added), len(guarded_by_budgets([*chosen, *more], state)))
 
-def _arrival(pod: Mapping[str, Any], cluster: Cluster) -> tuple[Pod, State]:
-    """The pod, and a fork of the cluster that holds no earlier pod of its name."""
-    listed = {"kind": "PodList", "items": [pod]}
-    found = load([listed], manifests=False, keep_originals=True).pods
-    if len(found) != 1:
-        raise InputError("expected a Pod")
-    state = cluster._state.fork()
-    if (namesake := state.find(found[0].namespace, found[0].name)) is not None:
-        state.remove(namesake)
-    return found[0], state
+    @contextmanager
+    def _arrival(self, pod: Mapping[str, Any], cluster: Cluster) -> Iterator[tuple[Pod, State]]:
+        """The pod, and the cluster's state without any earlier pod of its name."""
+        listed = {"kind": "PodList", "items": [pod]}
+        found = load([listed], manifests=False, keep_originals=True).pods
+        if len(found) != 1:
+            raise InputError("expected a Pod")
+        with self._follower.state_of(cluster) as state:
+            if (namesake := state.find(found[0].namespace, found[0].name)) is not None:
+                state.remove(namesake)
+            yield found[0], state
 
 
 def _positions(names: Sequence[str], state: State) -> tuple[Indexes, Indexes]:

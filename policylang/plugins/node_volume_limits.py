@@ -64,7 +64,7 @@ def _over_limit(driver: str, volumes: Mapping[str, Tag], state: State, nodes: In
 
         return np.fromiter(map(count, nodes.tolist()), np.intp)
 
-    limits = state.memo(("attach limits", driver), read_limits)
+    limits = state.lasting_memo(("attach limits", driver), read_limits)
     attached = state.row(("attached", driver), count_attached)
     new = np.full(len(state.nodes), len(volumes))
     for tag in volumes.values():

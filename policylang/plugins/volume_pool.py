@@ -69,14 +69,14 @@ class VolumePool:
     @classmethod
     def of(cls, claim: Claim, state: State) -> VolumePool:
         name = claim.storage_class_name or ""
-        return state.memo(("volume pool", name), lambda: cls(name, state))
+        return state.lasting_memo(("volume pool", name), lambda: cls(name, state))
 
     def choose(self, claim: Claim, state: State, earlier: list[Indexes]) -> Indexes:
         """On each node, the volume that the claim would take, given the pod's `earlier` choices."""
         uid, own = self._set_aside.get((claim.namespace, claim.name), (None, self.none))
         if uid in ("", claim.uid) and _could_hold(self.volumes[own], claim):
             return np.where(reach(self.volumes[own], self._table), own, self.none)
-        usable = state.memo(
+        usable = state.lasting_memo(
             (self, evolve(claim, name="", uid="")),
             lambda: np.array([_is_open_to(each, claim) for each in self.volumes], np.bool_),
         ).copy()
