@@ -54,6 +54,8 @@ def _case(test: syntax.Test, table: Table, folder: Path, checker: Checker) -> Ca
     expectations = []
     node_names: set[str] = set()
     for step in test.steps:
+        if checker.scope.is_hopeless:
+            raise Mistake
         with checker.scope.recovering():
             if isinstance(step, syntax.Expect):
                 expectations.append(_expectation(step, table, checker))

@@ -7,6 +7,7 @@ silence, so that one slip gives one message.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import cast
 
 from attrs import evolve
@@ -38,6 +39,7 @@ from policylang.language.types import (
 )
 from policylang.language.vocabulary import AGGREGATES, FIELDS, FUNCTIONS, ROOTS
 
+_MOST_GUESSES = 500
 _LITERAL_TYPES = {bool: CONDITION, float: NUMBER, str: TEXT}
 
 
@@ -128,7 +130,7 @@ class Checker:
         if word.lower() in ("null", "none", "nil", "absent"):
             advice = 'test for a key with `"key" in node.labels`, or give a default with `??`'
             return mistake(span, "unknown-name", message, advice)
-        known = [*ROOTS, *self.scope.names, "true", "false"]
+        known = [*ROOTS, *islice(reversed(self.scope.names), _MOST_GUESSES), "true", "false"]
         otherwise = f'define it with `let`, or write `"{brief(word)}"` for text'
         return unknown(span, "unknown-name", message, word, known, otherwise)
 

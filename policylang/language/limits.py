@@ -1,6 +1,7 @@
 """How large a policy may be. Each limit is far above real use and keeps later steps safe."""
 
 FILE_BYTES = 1_000_000
+TOKENS = 100_000
 DEPTH = 100
 """Levels in one expression, with `let`s written out."""
 SIZE = 100_000

@@ -12,6 +12,7 @@ from policylang.errors import Diagnostic, Source, Span
 from policylang.language import limits, syntax
 from policylang.language.findings import Mistake, finding
 from policylang.language.grammar import parser
+from policylang.language.sources import too_large
 from policylang.language.syntax_errors import STATEMENTS, explain
 from policylang.language.tokens import RESERVED, Token, fixed_terminals, scan
 
@@ -28,9 +29,11 @@ class Parsed:
 
 def parse(source: Source) -> Parsed:
     if len(source.text) > limits.FILE_BYTES:
-        message = f"the policy is larger than {limits.FILE_BYTES:,} bytes"
-        return Parsed(source, (), (), (finding(Span(source, 1, 1, 1, 1), "limit", message),))
+        return Parsed(source, (), (), (too_large(source.name),))
     tokens = scan(source)
+    if len(tokens) > limits.TOKENS:
+        message = f"the file has more than {limits.TOKENS:,} words, literals and signs"
+        return Parsed(source, (), (), (finding(tokens[-1].span, "limit", message),))
     statements: list[syntax.Statement] = []
     errors: list[Diagnostic] = []
     pending = list(_pieces([token for token in tokens if token.type != "COMMENT"]))[::-1]

@@ -111,6 +111,7 @@ class Resolver:
         table = Table()
         scope = Scope(table.lets, plugins=self._plugins, diagnostics=[*parsed.errors])
         scope.trusted = bool(self._open) and is_shipped(identity)
+        scope.complete = bool(parsed.tokens) or not parsed.errors
         self._open[identity] = source.name
         try:
             parents = self._parents(parsed, folder, scope)
@@ -130,6 +131,7 @@ class Resolver:
         with scope.recovering():
             scope.spend(_size(table), Span(source, 1, 1, 1, 1))
         settled = check_statements(statements, table, identity, checker)
+        scope.complete &= not scope.is_hopeless
         scope.diagnostics += [
             _conflict(key, *spans) for key, spans in conflicts.items() if key not in settled
         ]

@@ -35,7 +35,7 @@ class Scope:
     trusted: bool = False
     """True in a shipped parent, whose plugins need not be imported to be checked."""
     complete: bool = True
-    """False where a parent could not be read, so that any name might be defined there."""
+    """False where some file could not be read to its end, so that any name might be defined."""
     size: int = 0
     diagnostics: list[Diagnostic] = field(factory=list)
     references: list[tuple[Span, Span]] = field(factory=list)

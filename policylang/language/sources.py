@@ -10,7 +10,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from policylang.errors import InputError, PolicyError, Source, Span
+from policylang.errors import Diagnostic, InputError, PolicyError, Source, Span
 from policylang.language import limits
 from policylang.language.findings import finding
 from policylang.language.tokens import lines_of
@@ -68,11 +68,14 @@ def encoding_of(data: bytes) -> str:
     return _MARKS.get(data[:2], "utf-8")
 
 
+def too_large(name: str) -> Diagnostic:
+    message = f"the policy is larger than {limits.FILE_BYTES:,} bytes"
+    return finding(Span(Source(name, ""), 1, 1, 1, 1), "limit", message)
+
+
 def decode(data: bytes, name: str) -> Source:
-    start = Span(Source(name, ""), 1, 1, 1, 1)
     if len(data) > limits.FILE_BYTES:
-        message = f"the policy is larger than {limits.FILE_BYTES:,} bytes"
-        raise PolicyError([finding(start, "limit", message)])
+        raise PolicyError([too_large(name)])
     try:
         return Source(name, data.decode(encoding_of(data)))
     except UnicodeDecodeError:

@@ -26,6 +26,8 @@ def check_statements(
     declared: dict[Key, Span] = {}
     dropped = set()
     for statement in statements:
+        if scope.is_hopeless:
+            break
         with scope.recovering():
             if isinstance(statement, syntax.Let):
                 _let(statement, checker)

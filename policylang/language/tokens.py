@@ -7,10 +7,13 @@ that the parser can explain it and go on to the next statement.
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from policylang.errors import Source, Span
+from policylang.language import limits
 from policylang.language.grammar import parser
 
 RESERVED = frozenset(
@@ -57,12 +60,14 @@ def lines_of(text: str) -> tuple[str, ...]:
 
 
 def scan(source: Source) -> list[Token]:
-    """Every token, comments included. None runs over the end of a line."""
+    """The tokens, comments included, up to one past the limit. None spans two lines."""
+    return list(islice(_tokens(source), limits.TOKENS + 1))
+
+
+def _tokens(source: Source) -> Iterator[Token]:
     fixed, find = fixed_terminals(), _scanner().finditer
-    tokens = []
     for number, line in enumerate(lines_of(source.text), 1):
         for match in find(line):
             text, (start, end) = match[0], match.span()
             span = Span(source, number, start + 1, number, end + 1)
-            tokens.append(Token(fixed.get(text) or str(match.lastgroup), text, span))
-    return tokens
+            yield Token(fixed.get(text) or str(match.lastgroup), text, span)
