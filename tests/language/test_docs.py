@@ -40,19 +40,11 @@ def codes(named):
     return table(["Code", "Meaning"], ([f"`{code}`", doc] for code, doc in named.items()))
 
 
-ONLY_BOUND = {
-    name: term
-    for name, term in vocabulary.BOUND_POD_SETTINGS.items()
-    if name not in vocabulary.POD_SETTINGS
-}
 TABLES = {
     "roots": terms("Name", vocabulary.ROOTS),
     **{str(type_): terms(f"Field of a {type_}", each) for type_, each in vocabulary.FIELDS.items()},
     "functions": functions("Function", vocabulary.FUNCTIONS),
     "aggregates": functions("Aggregate", vocabulary.AGGREGATES),
-    "node settings": terms("Setting of a node", vocabulary.NODE_SETTINGS),
-    "pod settings": terms("Setting of a pod", vocabulary.POD_SETTINGS),
-    "bound pod settings": terms("Also, under `given`", ONLY_BOUND),
     "errors": codes(ERRORS),
     "warnings": codes(WARNINGS),
     "replaced": table(["Deprecated", "Use"], ([f"`{a}`", f"`{b}`"] for a, b in REPLACED.items())),
