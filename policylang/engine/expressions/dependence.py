@@ -27,6 +27,11 @@ def _reads_field(expression: Expression, *names: str) -> bool:
     return any(isinstance(part, Field) and part.name in names for part in walk(expression))
 
 
+def in_loop(expression: Expression) -> bool:
+    """Whether it reads the variable of an aggregate over a list around it."""
+    return any(read.startswith("$") for read in expression.reads)
+
+
 def reads_clock(expression: Expression) -> bool:
     return _reads_field(expression, "age")
 

@@ -1,20 +1,21 @@
 """Aggregates over pods.
 
-Pods are grouped by node once, for each value of the aggregate's parameters. After that, only nodes
-whose pods have changed are done again. A domain's or the cluster's result combines its nodes'.
+Where an index narrows the pods to a few, they are grouped afresh. Otherwise they are grouped by
+node once for each value of the aggregate's parameters, and after that only nodes whose pods have
+changed are done again. A domain's or the cluster's result then combines those of its nodes.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from attrs import evolve
 
-from policylang.cluster.arrays import Indexes, Row
+from policylang.cluster.arrays import NO_INDEXES, Indexes, Row
 from policylang.cluster.state import State
 from policylang.engine.expressions import dependence
 from policylang.engine.expressions.frame import Frame, Program
@@ -23,7 +24,6 @@ from policylang.engine.expressions.pod_columns import pod_column
 from policylang.engine.expressions.values import (
     Coded,
     Value,
-    absent,
     as_key,
     choose,
     coded,
@@ -36,10 +36,21 @@ from policylang.language.expressions import Aggregate, Expression, Field, Operat
 from policylang.language.types import CONDITION, NUMBER, TEXT, VERSION
 
 Compile = Callable[[Expression], Program]
-Lookup = Callable[[Frame], Indexes]
+Lookup = Callable[[Frame], Indexes | None]
+
+
+class _Candidates(NamedTuple):
+    pods: Indexes
+    """Removed ones too."""
+    conditions: Sequence[Program]
+    """What they have yet to pass."""
+
 
 _FEW_NODES = 8
 """Up to here, listing the nodes' own pods is quicker than going through all that may match."""
+_FEW_PODS = 512
+"""Up to here, grouping the pods that an index gives is quicker than keeping a row up to date."""
+_SHORT_SUM = 256
 _GRAIN = 1024
 
 
@@ -49,68 +60,89 @@ class PodAggregate:
         self._function, self._type, self._scope = aggregate.function, aggregate.type, pods.scope
         self._label = compile_(pods.label) if pods.label else None
         self._value = compile_(aggregate.value) if aggregate.value else None
-        conditions = dependence.conjuncts(aggregate.where)
-        self._conditions = [compile_(each) for each in conditions]
-        self._lookups = [found for each in conditions if (found := _lookup(each, compile_))]
+        parts = dependence.conjuncts(aggregate.where)
+        self._conditions = [compile_(each) for each in parts]
+        lookups = enumerate(_lookup(each, compile_) for each in parts)
+        self._lookups = {position: lookup for position, lookup in lookups if lookup}
         self._parameters = [compile_(each) for each in dependence.parameters(aggregate)]
         self._reads_clock = dependence.reads_clock(aggregate)
         self._identity = dependence.identity(evolve(aggregate, over=evolve(pods, label=None)))
 
     def __call__(self, frame: Frame) -> Value:
-        if self._type == VERSION:
-            return self._version(frame)
-        key = (
-            self._identity,
-            self._reads_clock and frame.now,
-            *[as_key(parameter(frame)) for parameter in self._parameters],
-        )
-        total = self._combined(frame, frame.state.row(key, partial(self._by_node, frame)))
-        if self._type != CONDITION:
-            return total if self._function == "count" else finite(total)
-        found = total > 0 if self._function == "any" else total == 0
-        if self._scope != "domain":
-            return found
-        return choose(is_absent(total), None, found, CONDITION)
-
-    def _members(self, frame: Frame, state: State, nodes: Indexes) -> Frame:
-        """A frame whose rows are the pods on the nodes that pass `where`."""
-        if len(nodes) <= _FEW_NODES:
-            numbers = [number for node in nodes.tolist() for number in state.pods_on(node)]
-            pods = np.array(numbers, np.intp)
+        state, found = frame.state, self._narrowed(frame)
+        if self._type.kind == "version":
+            return self._version(self._members(frame, state, state.live, found))
+        if found and len(found.pods) <= _FEW_PODS:
+            pods = found.pods[state.node_of.take(found.pods) >= 0]
+            members = self._passing(frame.over(state, pods), found.conditions)
+            total = self._combined(frame, state.node_of.take(members.pods), self._values(members))
         else:
-            # The last flag is for removed pods, whose node is -1.
-            wanted = np.zeros(len(state.nodes) + 1, np.bool_)
-            wanted[nodes] = True
-            if self._lookups:
-                pods = min((each(frame.over(state, nodes)) for each in self._lookups), key=len)
-                pods = pods[wanted.take(state.node_of.take(pods))]
-            else:
-                pods = np.flatnonzero(wanted.take(state.node_of))
-        for condition in self._conditions:
-            if len(pods):
-                passed = truth(condition(frame.over(state, pods)))
-                pods = (
-                    pods[passed] if isinstance(passed, np.ndarray) else pods[: passed * len(pods)]
-                )
-        return frame.over(state, pods)
+            parameters = [as_key(parameter(frame)) for parameter in self._parameters]
+            key = (self._identity, self._reads_clock and frame.now, *parameters)
+            total = state.row(key, partial(self._by_node, frame))
+            if self._scope != "node":
+                total = self._combined(frame, np.arange(len(total)), total)
+        if self._function not in ("any", "all"):
+            return total if self._function == "count" else finite(total)
+        holds = total > 0 if self._function == "any" else total == 0
+        return choose(is_absent(total), None, holds, CONDITION) if self._label else holds
+
+    def _narrowed(self, frame: Frame) -> _Candidates | None:
+        """By the index that leaves the fewest."""
+        best = None
+        for position, lookup in self._lookups.items():
+            pods = lookup(frame)
+            if pods is not None and (best is None or len(pods) < len(best.pods)):
+                rest = self._conditions[:position] + self._conditions[position + 1 :]
+                best = _Candidates(pods, rest)
+        return best
+
+    def _members(
+        self, frame: Frame, state: State, nodes: Indexes, found: _Candidates | None
+    ) -> Frame:
+        """A frame whose rows are the pods on the nodes that pass `where`."""
+        # The last flag is for removed pods, whose node is -1.
+        wanted = np.zeros(len(state.nodes) + 1, np.bool_)
+        wanted[nodes] = True
+        if found is None:
+            pods = np.flatnonzero(wanted.take(state.node_of))
+            return self._passing(frame.over(state, pods), self._conditions)
+        pods = found.pods[wanted.take(state.node_of.take(found.pods))]
+        return self._passing(frame.over(state, pods), found.conditions)
+
+    @staticmethod
+    def _passing(frame: Frame, conditions: Sequence[Program]) -> Frame:
+        for condition in conditions:
+            if len(pods := frame.pods):
+                passed = truth(condition(frame))
+                if passed is not True:
+                    frame = frame.over(frame.state, NO_INDEXES if passed is False else pods[passed])
+        return frame
+
+    def _values(self, members: Frame) -> Row | None:
+        """What each pod adds. `any` counts the true values and `all` the false ones."""
+        if not (self._value and len(members.pods)):
+            return None
+        values = self._value(members)
+        if self._function in ("any", "all"):
+            values = (truth(values) if self._function == "any" else negation(values)) * 1.0
+        return values if isinstance(values, np.ndarray) else np.full(len(members.pods), values)
 
     def _by_node(self, frame: Frame, state: State, nodes: Indexes) -> Row:
-        """`any` counts the true values and `all` the false ones."""
-        members = self._members(frame, state, nodes)
-        values: Value = None
-        if self._value and len(members.pods):
-            values = self._value(members)
-            if self._type == CONDITION:
-                values = truth(values) if self._function == "any" else negation(values)
-            if not isinstance(values, np.ndarray):
-                values = np.full(len(members.pods), values)
+        if len(nodes) <= _FEW_NODES:
+            numbers = [number for node in nodes.tolist() for number in state.pods_on(node)]
+            members = self._passing(frame.over(state, np.array(numbers, np.intp)), self._conditions)
+        else:
+            members = self._members(frame, state, nodes, self._narrowed(frame.over(state, nodes)))
         hosts = state.node_of.take(members.pods)
         if len(nodes) < len(state.nodes):
             hosts = nodes.searchsorted(hosts)
-        return self._grouped(hosts, values, len(nodes))
+        return self._grouped(hosts, self._values(members), len(nodes))
 
     def _grouped(self, groups: Indexes, values: Row | None, count: int) -> Row:
         """`min` and `max` of nothing are infinite until the end."""
+        if self._function == "sum" and values is not None and len(values) > _SHORT_SUM:
+            return _long_sums(groups, values, count)
         if self._function not in ("min", "max"):
             return np.bincount(groups, values, count).astype(np.float64, copy=False)
         lowest = self._function == "min"
@@ -119,35 +151,25 @@ class PodAggregate:
             (np.minimum if lowest else np.maximum).at(best, groups, values)
         return best
 
-    def _combined(self, frame: Frame, by_node: Row) -> Value:
+    def _combined(self, frame: Frame, hosts: Indexes, values: Row | None) -> Value:
+        """The result for each node's set, from values that lie on some nodes."""
         if self._scope == "node":
-            return by_node
+            return self._grouped(hosts, values, len(frame.state.nodes))
         if self._label is None:
-            return float(self._across(np.zeros(len(by_node), np.intp), by_node, 1)[0])
+            return float(self._grouped(np.zeros(len(hosts), np.intp), values, 1)[0])
         label = self._label(frame)
         if label is None:
             return math.nan
         domains = frame.state.nodes.label(label)
-        totals = self._across(domains.codes, by_node, len(domains.values))
+        totals = self._grouped(domains.codes.take(hosts), values, len(domains.values))
         if None in domains.code_of:
             totals[domains.code_of[None]] = math.nan
         return totals.take(domains.codes)
 
-    def _across(self, groups: Indexes, by_node: Row, count: int) -> Row:
-        if self._function != "sum":
-            return self._grouped(groups, by_node, count)
-        # Thousands of additions would err in the ninth decimal. Multiples of 1/1024 add exactly.
-        dust = (by_node - np.rint(by_node)) * _GRAIN
-        dust = (dust - np.rint(dust)) / _GRAIN
-        total: Row = self._grouped(groups, by_node - dust, count)
-        return total + self._grouped(groups, dust, count)
-
-    def _version(self, frame: Frame) -> Value:
+    def _version(self, members: Frame) -> Value:
         """Versions are grouped by rank, which holds only for the pods at hand and is not kept."""
-        state = frame.state
-        members = self._members(frame, state, np.arange(len(state.nodes)))
         if not (self._value and len(members.pods)):
-            return absent(VERSION)
+            return None
         versions = self._value(members)
         if not isinstance(versions, Coded):
             versions = Coded(np.zeros(len(members.pods), np.intp), [versions])
@@ -155,12 +177,18 @@ class PodAggregate:
         ordered = sorted(set(versions.values) - {None})
         rank_of = {version: float(rank) for rank, version in enumerate(ordered)}
         ranks = spread(lambda version: rank_of.get(version, math.nan), NUMBER, versions)
-        by_node = self._grouped(state.node_of.take(members.pods), ranks, len(state.nodes))
         return spread(
             lambda rank: ordered[int(rank)] if math.isfinite(rank) else None,
             VERSION,
-            self._combined(frame, by_node),
+            self._combined(members, members.state.node_of.take(members.pods), ranks),
         )
+
+
+def _long_sums(groups: Indexes, values: Row, count: int) -> Row:
+    """Thousands of additions would err in the ninth decimal. Multiples of 1/1024 add exactly."""
+    dust = (values - np.rint(values)) * _GRAIN
+    dust = (dust - np.rint(dust)) / _GRAIN
+    return np.bincount(groups, values - dust, count) + np.bincount(groups, dust, count)
 
 
 def _lookup(condition: Expression, compile_: Compile) -> Lookup | None:
@@ -177,10 +205,10 @@ def _lookup(condition: Expression, compile_: Compile) -> Lookup | None:
         return None
     name, wanted, entry = own.name, compile_(other), compile_(key) if key else None
 
-    def lookup(frame: Frame) -> Indexes:
+    def lookup(frame: Frame) -> Indexes | None:
         text = entry(frame) if entry else None
         if entry and text is None:
-            return np.arange(len(frame.state.node_of))
+            return None
         return pod_column(frame.state, name, text, TEXT).holding(wanted(frame))
 
     return lookup

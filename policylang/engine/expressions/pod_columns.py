@@ -5,23 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from policylang.cluster.arrays import NO_INDEXES, Groups, Indexes, Memo, Row
+from policylang.cluster.arrays import NO_INDEXES, Groups, Indexes, Row
 from policylang.cluster.pod import Pod
 from policylang.cluster.pod_table import PodTable
 from policylang.cluster.state import State
+from policylang.engine.expressions.frame import scratch
 from policylang.engine.expressions.pod_fields import POD_FIELDS, PodField
 from policylang.engine.expressions.values import Coded, Value
 from policylang.language.types import CONDITION, NUMBER, Type
 
-_COLUMNS_PER_STATE = 64
 _SPARE_ROWS = 1024
-
-_grown: WeakKeyDictionary[State, Memo] = WeakKeyDictionary()
-"""The columns of each fork that has bound pods of its own."""
 
 
 class PodColumn:
@@ -32,18 +28,21 @@ class PodColumn:
         self._cells: Row = np.empty(0, self._dtype)
         self._code_of: dict[Hashable, int] = {}
         self._values: list[Hashable] = []
-        self._loaded = self
+        self._loaded: PodColumn | None = None
+        self._added: dict[int, list[int]] = {}
+        """In a fork, the added pods by their code."""
         self.size = 0
 
+    def _code(self, value: Hashable) -> int:
+        code = self._code_of.setdefault(value, len(self._values))
+        if code == len(self._values):
+            self._values.append(value)
+        return code
+
     def _encoded(self, values: Iterable[Any]) -> Row:
-        if self._dtype is np.intp:
-            code_of, read = self._code_of, list(values)
-            for value in dict.fromkeys(read):
-                if value not in code_of:
-                    code_of[value] = len(self._values)
-                    self._values.append(value)
-            values = map(code_of.__getitem__, read)
-        return np.fromiter(values, self._dtype)
+        return np.fromiter(
+            map(self._code, values) if self._dtype is np.intp else values, self._dtype
+        )
 
     def load(self, table: PodTable, field: PodField, read: Callable[[Pod], Value]) -> PodColumn:
         self.size = len(table)
@@ -64,14 +63,15 @@ class PodColumn:
         twin._code_of, twin._values, twin._loaded = self._code_of.copy(), self._values.copy(), self
         return twin
 
-    def extend(self, values: Iterable[Value]) -> None:
-        cells = self._encoded(values)
-        size = self.size + len(cells)
-        if size > len(self._cells):
-            spare: Row = np.empty(len(cells) + _SPARE_ROWS + size // 8, self._dtype)
+    def append(self, value: Value) -> None:
+        if self.size == len(self._cells):
+            spare: Row = np.empty(_SPARE_ROWS + self.size // 8, self._dtype)
             self._cells = np.concatenate((self._cells, spare))
-        self._cells[self.size : size] = cells
-        self.size = size
+        if self._dtype is np.intp:
+            value = self._code(value)
+            self._added.setdefault(value, []).append(self.size)
+        self._cells[self.size] = value
+        self.size += 1
 
     def take(self, numbers: Indexes) -> Value:
         cells = self._cells.take(numbers)
@@ -79,12 +79,12 @@ class PodColumn:
 
     def holding(self, text: str | None) -> Indexes:
         """The numbers of the pods with this value, ascending, from an inverted index."""
-        code, loaded = self._code_of.get(text), self._loaded
+        code, loaded = self._code_of.get(text), self._loaded or self
         if code is None:
             return NO_INDEXES
         indexed = loaded._groups[code] if code < len(loaded._values) else NO_INDEXES
-        added = np.flatnonzero(self._cells[loaded.size : self.size] == code)
-        return np.concatenate((indexed, added + loaded.size))
+        added = self._added.get(code)
+        return np.concatenate((indexed, added)) if added else indexed
 
     @cached_property
     def _groups(self) -> Groups:
@@ -109,11 +109,12 @@ def pod_column(state: State, name: str, key: str | None, type_: Type) -> PodColu
     size = len(state.node_of)
     if size == len(state.table):
         return loaded()
-    columns = _grown.get(state) or _grown.setdefault(state, Memo(_COLUMNS_PER_STATE))
+    columns = scratch(state)
     column: PodColumn | None = columns.get(identity)
     if column is None or column.size < size:
         # A new column is shared only once it is whole: threads may read a fork that is at rest.
         column = column or loaded().fork()
-        column.extend([read(state.pod(number)) for number in range(column.size, size)])
+        for number in range(column.size, size):
+            column.append(read(state.pod(number)))
         columns.put(identity, column)
     return column

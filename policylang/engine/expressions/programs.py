@@ -8,7 +8,7 @@ import numpy as np
 
 from policylang.engine.expressions import dependence
 from policylang.engine.expressions.fields import compile_entry, compile_field, is_keyed
-from policylang.engine.expressions.frame import Frame, Program
+from policylang.engine.expressions.frame import Frame, Program, scratch
 from policylang.engine.expressions.list_aggregates import compile_over_list
 from policylang.engine.expressions.operators import function_of, negation, rounds_operands
 from policylang.engine.expressions.pod_aggregates import PodAggregate
@@ -50,6 +50,8 @@ def compile_expression(
     program = _compile(expression, expression.reads if cached else covered)
     if rounding and not (isinstance(expression, Aggregate) and expression.function == "count"):
         program = _rounding(program)
+        if "pods" in expression.reads and not dependence.in_loop(expression):
+            return _once_per_pod(program, dependence.identity(expression))
     if not expression.reads:
         return _constant(program)
     return _cached(program, expression, rounding) if cached else program
@@ -57,6 +59,20 @@ def compile_expression(
 
 def _rounding(program: Program) -> Program:
     return lambda frame: rounded(program(frame))
+
+
+def _once_per_pod(program: Program, identity: str) -> Program:
+    """A predicate and a priority often share a `let`."""
+
+    def run(frame: Frame) -> Value:
+        recent, moment = scratch(frame.state), (frame.pod, len(frame.state.touched), frame.now)
+        then, value = recent.get(identity) or (None, None)
+        if then != moment:
+            value = program(frame)
+            recent.put(identity, (moment, value))
+        return value
+
+    return run
 
 
 def _constant(program: Program) -> Program:

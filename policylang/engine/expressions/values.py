@@ -26,7 +26,8 @@ from policylang.language.types import Type
 Value = Any
 
 _DECIMALS = 1e9
-# Past a million, float64 errs by more than nine decimals hide: `0.7 * 10Gi` misses `7Gi`.
+_LARGE = 2.0**19
+# In large numbers float64 errs by more than nine decimals hide: `0.7 * 10Gi` misses `7Gi`.
 _FLOAT_ERROR = 2.0**-50
 
 
@@ -86,21 +87,24 @@ def finite(number: Value) -> Value:
 
 
 def rounded(number: Value) -> Value:
-    """To nine decimals. The whole part is set aside, since scaling it would lose digits."""
+    """To nine decimals."""
     if not isinstance(number, np.ndarray):
-        if math.isnan(number) or abs(number - round(number)) <= abs(number) * _FLOAT_ERROR:
-            return round(number, 0)
-        return round(number) + round((number - round(number)) * _DECIMALS) / _DECIMALS
+        if abs(number) < _LARGE:
+            return round(number * _DECIMALS, 0) / _DECIMALS
+        return float(_rounded_large(np.float64(number)))
+    large = np.abs(number) >= _LARGE
+    small = number * _DECIMALS
+    np.rint(small, out=small)
+    small /= _DECIMALS
+    return np.where(large, _rounded_large(number), small) if np.count_nonzero(large) else small
+
+
+def _rounded_large(number: Value) -> Value:
+    """The whole part is set aside, since scaling it would lose digits."""
     whole = np.rint(number)
     part = number - whole
-    if not np.count_nonzero(part != 0):
-        return number
-    significant = np.abs(part) > np.abs(number) * _FLOAT_ERROR
-    part *= _DECIMALS
-    np.rint(part, out=part)
-    part /= _DECIMALS
-    np.add(whole, part, out=whole, where=True if significant.all() else significant)
-    return whole
+    is_error = np.abs(part) <= np.abs(number) * _FLOAT_ERROR
+    return whole + np.rint(part * _DECIMALS) / _DECIMALS * ~is_error
 
 
 def at_row(value: Value, row: int) -> Value:

@@ -11,6 +11,7 @@ from attrs import frozen
 
 from policylang.cluster.arrays import Column, Indexes, Mask
 from policylang.engine.expressions.rules import Condition
+from policylang.engine.pipeline import Guard, Pipeline
 from policylang.engine.scheduling import Evaluation
 from policylang.engine.testing.scene import Scene, check_name
 from policylang.language.cases import Amount, Expectation, Mention
@@ -126,8 +127,11 @@ class _On(Claim):
         message += f", one of {len(best)} nodes tied for best" if len(best) > 1 else ""
         if not self.expectation.nodes:
             message += f": {self._condition.details(pod, state)(node)}"
-        fitting = state.live[self._condition.holds(pod, state, state.live)]
-        return Breach(message, turn, (node, *fitting[:2].tolist()))
+        if holds.any():
+            return Breach(message, turn)
+        # Why a node that would have done did not win.
+        wanted = state.live[self._condition.holds(pod, state, state.live)]
+        return Breach(message, turn, tuple(wanted[:1].tolist()))
 
     def marks(self, evaluation: Evaluation, best: Indexes) -> Mask | None:
         if not (self.expectation.amount and len(best)):
@@ -192,8 +196,9 @@ class _Per(Claim):
 class _Verdict(Claim):
     """About named nodes, at the turn of each workload's first pod."""
 
-    def __init__(self, expectation: Expectation, scene: Scene) -> None:
+    def __init__(self, expectation: Expectation, scene: Scene, guard: Guard | None) -> None:
         super().__init__(expectation, scene)
+        self._guard = guard
         first: dict[object, int] = {}
         for index in sorted(self.turns):
             turn = scene.turns[index]
@@ -205,6 +210,8 @@ class _Verdict(Claim):
         if evaluation.pod.spec.scheduling_gates:
             return Breach(f"{evaluation.pod.key} is gated, so no node is judged", turn)
         fault = self._fault(evaluation)
+        if fault and self._guard and not self._guard(evaluation.pod, evaluation.state):
+            fault = f"{self.expectation.rule} is skipped: its `when` is false"
         return (
             None
             if fault is None
@@ -240,6 +247,10 @@ class _Verdict(Claim):
         return None if score == wanted else f"{names[0]} scores {score} by {rule}, not {wanted}"
 
 
-def claim_of(expectation: Expectation, scene: Scene) -> Claim:
+def claim_of(expectation: Expectation, scene: Scene, pipeline: Pipeline) -> Claim:
     kinds = {"placed": _Status, "unschedulable": _Status, "on": _On, "per": _Per}
-    return kinds.get(expectation.kind, _Verdict)(expectation, scene)
+    if expectation.kind in kinds:
+        return kinds[expectation.kind](expectation, scene)
+    stages = pipeline.priorities if expectation.kind == "scores" else pipeline.predicates
+    guard = next((stage.when for stage in stages if stage.name == expectation.rule), None)
+    return _Verdict(expectation, scene, guard)

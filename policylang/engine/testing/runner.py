@@ -63,7 +63,7 @@ def _run(case: Case, policy: CheckedPolicy, pipeline: Pipeline) -> tuple[CaseRes
     """The trial is given only if the test passes."""
     try:
         scene = build_scene(case)
-        claims = [claim_of(each, scene) for each in case.expectations]
+        claims = [claim_of(each, scene, pipeline) for each in case.expectations]
         trial = _Trial(policy, pipeline, scene, claims, likeness(policy, case, scene))
         search = trial.search(pipeline)
         holds, failures = search.holds(), search.failures()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import compress
 from typing import cast
 
 from attrs import evolve, frozen
@@ -18,6 +19,8 @@ from policylang.cluster.objects import Controller, Object
 from policylang.cluster.pod import Pod, PodSpec
 from policylang.cluster.replicas import Replicas
 from policylang.cluster.state import State
+from policylang.engine.controllers import Workload, running_pods
+from policylang.engine.daemons import picked_nodes
 from policylang.engine.snapshot import cluster_of
 from policylang.engine.testing import inline
 from policylang.engine.testing.results import Unrunnable
@@ -215,8 +218,7 @@ def build_scene(case: Case) -> Scene:
             pods = list(own[position])
             for item in manifests[position].objects if position in manifests else ():
                 if isinstance(item, Controller):
-                    replicas = next(controllers)
-                    pods += map(replicas.pod, range(replicas.count))
+                    pods += _replicas(next(controllers), state)
             admitted = _prioritised([intake.admit(pod) for pod in pods], line)
         name = line.workload if isinstance(line, Pods) else None
         turns += [_turn(pod, state, name) for pod in admitted]
@@ -229,6 +231,15 @@ def build_scene(case: Case) -> Scene:
     return Scene(state, turns, intake.warnings())
 
 
+def _replicas(workload: Workload, state: State) -> Iterable[Pod]:
+    """A test is no rollout: the pods that the workload had make way for all the new ones."""
+    for number in running_pods(workload.controller, state):
+        state.remove(number)
+    if workload.kind != "DaemonSet":
+        return map(workload.pod, range(workload.count))
+    picked = picked_nodes(workload.daemon_template, state.nodes)
+    return map(workload.pod_on, compress(state.nodes.names, picked.tolist()))
+
+
 def _turn(pod: Pod, state: State, workload: str | None = None) -> Turn:
-    name = workload or state.catalog.top_owner(pod).name
-    return Turn(evolve(pod, phase="Pending", ready=False), name)
+    return Turn(pod, workload or state.catalog.top_owner(pod).name)

@@ -1,0 +1,178 @@
+"""Compiled expressions give what the reference evaluator gives, through every kind of change."""
+
+import math
+import random
+from datetime import timedelta
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import policylang
+from policylang.cluster.catalog import Catalog
+from policylang.cluster.loading import load
+from policylang.engine.expressions import pod_aggregates
+from policylang.engine.expressions.frame import Frame
+from policylang.engine.expressions.programs import compile_expression
+from policylang.engine.expressions.rules import compile_guard, compile_rule
+from policylang.engine.expressions.values import at_row, is_absent
+from policylang.language import resolve
+from policylang.language.types import CONDITION, DURATION, NUMBER, SCALARS, VERSION
+from tests.reference import expressions_generated as generated
+from tests.reference.expressions import World
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def loaded(item):
+    return load([item], manifests=False).pods[0]
+
+
+class Pair:
+    """One cluster, as the product holds it and as the reference does."""
+
+    def __init__(self, dice):
+        self.dice, self.made, self.removed = dice, 0, []
+        nodes = [generated.node(dice, f"n{n}") for n in range(dice.choice([1, 3, 5, 10, 18]))]
+        names = [node["metadata"]["name"] for node in nodes]
+        pods = [self.new_pod(dice.choice(names)) for _ in range(dice.choice([0, 4, 12, 20]))]
+        for pod in pods[::7]:
+            pod["status"]["phase"] = "Succeeded"
+        self.world = World(nodes, pods, generated.controllers(dice), generated.NOW)
+        cluster = policylang.load_cluster(nodes, pods, self.world.controllers, now=generated.NOW)
+        self.state = cluster._state.fork()
+
+    def new_pod(self, node):
+        self.made += 1
+        return generated.pod(self.dice, self.made, node)
+
+    def bind(self):
+        for _ in range(self.dice.choice([1, 1, 12])):
+            name = self.dice.choice(sorted(self.world.nodes))
+            self.world.pods.append(self.new_pod(name))
+            self.state.bind(loaded(self.world.pods[-1]), self.state.nodes.position[name])
+
+    def remove(self):
+        if self.world.pods:
+            pod = self.world.pods.pop(self.dice.randrange(len(self.world.pods)))
+            number = self.state.find(pod["metadata"]["namespace"], pod["metadata"]["name"])
+            self.state.remove(number)
+            self.removed.append((number, pod))
+
+    def restore(self):
+        if self.removed:
+            number, pod = self.removed.pop()
+            self.state.restore(number)
+            self.world.pods.append(pod)
+
+    def lose_node(self):
+        if len(self.world.nodes) > 1:
+            name, _ = self.world.nodes.popitem()
+            self.world.pods, self.removed = self.world.pods_on(self.world.nodes), []
+            self.state.remove_nodes(np.array([self.state.nodes.position[name]]))
+
+    def fork(self):
+        self.state = self.state.fork()
+
+    def change_owners(self):
+        self.world.controllers = generated.controllers(self.dice)
+        objects = load(self.world.controllers, manifests=False).objects
+        self.state = self.state.fork(Catalog(objects))
+
+    def wait(self):
+        self.fork()
+        self.state.now = self.world.now = self.world.now + timedelta(hours=1)
+
+    def moments(self):
+        """Yields a pod to judge after each change. Some are judged more than once."""
+        changes = [self.bind, self.bind, self.remove, self.restore, self.lose_node]
+        changes += [self.fork, self.change_owners, self.wait]
+        pods = [(pod, loaded(pod)) for pod in (self.new_pod(""), self.new_pod(""))]
+        for _ in range(6):
+            yield self.dice.choice(pods)
+            self.dice.choice(changes)()
+
+
+def agree(actual, expected, type_):
+    if expected is None or is_absent(actual):
+        return expected is None and is_absent(actual)
+    if type_ == VERSION:
+        return (*actual, *[0] * 8)[:8] == expected
+    if type_ in (NUMBER, DURATION):
+        return math.isclose(actual, expected, rel_tol=1e-12, abs_tol=1e-10)
+    return actual == expected
+
+
+def compare_value(text, pair):
+    expression = resolve.compile_text(f"let value = {text}", {}).lets["value"].value
+    program = compile_expression(expression)
+    for item, pod in pair.moments():
+        with np.errstate(all="ignore"):
+            value = program(Frame.of(pod, pair.state))
+        for name in pair.world.nodes:
+            actual = at_row(value, pair.state.nodes.position[name])
+            expected = pair.world.evaluate(expression, item, name)
+            assert agree(actual, expected, expression.type), (text, name, actual, expected)
+
+
+def compare_rules(condition, score, guard, pair):
+    text = f"require r: {condition} when {guard} prefer s: {score}"
+    policy = resolve.compile_text(text, {})
+    (required,), (preferred,) = policy.predicates, policy.priorities
+    predicate, priority = compile_rule(required), compile_rule(preferred)
+    when = compile_guard(required.when)
+    for item, pod in pair.moments():
+        state, world = pair.state, pair.world
+        names = sorted(
+            pair.dice.sample(sorted(world.nodes), pair.dice.randint(1, len(world.nodes)))
+        )
+        nodes = np.array([state.nodes.position[name] for name in names])
+        (rejection,) = predicate.filter(pod, state, nodes)
+        expected = [not world.evaluate(required.body.expression, item, name) for name in names]
+        assert rejection.failed.tolist() == expected, text
+        assert all(map(rejection.detail, nodes[rejection.failed].tolist())), text
+        scores = priority.score(pod, state, nodes).tolist()
+        assert scores == world.scores(preferred.body, item, names), text
+        assert when(pod, state) is bool(world.evaluate(required.when, item, None)), text
+
+
+def either_path(seed):
+    """Small clusters would otherwise never take the path of an index that leaves many pods."""
+    return mock.patch.object(pod_aggregates, "_FEW_PODS", 512 if seed % 2 else 0)
+
+
+def check_value(dice, seed):
+    text = generated.Writer(dice).write(dice.choice(SCALARS), dice.randint(1, 3))
+    with either_path(seed):
+        compare_value(text, Pair(random.Random(seed)))
+
+
+def check_rules(dice, seed):
+    writer = generated.Writer(dice)
+    scale, type_ = dice.choice(
+        [
+            ("", CONDITION),
+            ("", NUMBER),
+            ("lowest", NUMBER),
+            ("highest", NUMBER),
+            ("lowest", DURATION),
+        ]
+    )
+    guard = generated.Writer(dice, ("pod",), sets=False).write(CONDITION, 2)
+    condition, score = writer.write(CONDITION, 3), f"{scale} {writer.write(type_, 2)}"
+    with either_path(seed):
+        compare_rules(condition, score, guard, Pair(random.Random(seed)))
+
+
+@settings(max_examples=200)
+@given(st.randoms(use_true_random=True), st.integers(0, 2**32))
+def test_values(dice, seed):
+    check_value(dice, seed)
+
+
+@settings(max_examples=100)
+@given(st.randoms(use_true_random=True), st.integers(0, 2**32))
+def test_verdicts_scores_and_guards(dice, seed):
+    check_rules(dice, seed)
