@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from policylang.cluster.pod import Pod
     from policylang.cluster.state import State
     from policylang.engine.checking import check_files, check_text, format_policy
-    from policylang.engine.difference import diff_policies
+    from policylang.engine.difference import Difference, diff_policies
     from policylang.engine.plan import Audit, Outages, Plan
     from policylang.engine.policy import Policy, compile_policy, load_policy
     from policylang.engine.results import (
@@ -28,14 +28,17 @@ if TYPE_CHECKING:
         RejectedNode,
     )
     from policylang.engine.snapshot import Cluster, load_cluster
+    from policylang.engine.testing.results import SuiteResult
     from policylang.engine.testing.runner import run_tests
     from policylang.engine.workloads import Workloads, load_workloads
     from policylang.interop.delegate import Delegate
-    from policylang.interop.exporting import export_config
-    from policylang.interop.importing import import_config
+    from policylang.interop.exporting import Exported, export_config
+    from policylang.interop.importing import Imported, import_config
+    from policylang.language.signatures import PluginSignature
     from policylang.plugins.arguments import Between, argument
     from policylang.plugins.per_node import NodePredicate, NodePriority
     from policylang.plugins.protocol import Predicate, Priority, Refusal, Rejection
+    from policylang.plugins.registry import list_plugins
 
 __all__ = [
     "Audit",
@@ -44,10 +47,13 @@ __all__ = [
     "Decision",
     "Delegate",
     "Diagnostic",
+    "Difference",
     "Error",
     "Explanation",
+    "Exported",
     "Failure",
     "FeasibleNode",
+    "Imported",
     "InputError",
     "Node",
     "NodePredicate",
@@ -57,6 +63,7 @@ __all__ = [
     "Placement",
     "Plan",
     "PluginError",
+    "PluginSignature",
     "Pod",
     "Policy",
     "PolicyError",
@@ -67,6 +74,7 @@ __all__ = [
     "RejectedNode",
     "Rejection",
     "State",
+    "SuiteResult",
     "Workloads",
     "argument",
     "check_files",
@@ -76,6 +84,7 @@ __all__ = [
     "export_config",
     "format_policy",
     "import_config",
+    "list_plugins",
     "load_cluster",
     "load_policy",
     "load_workloads",
@@ -89,7 +98,7 @@ _NAMES_BY_MODULE = {
     "cluster.pod": ["Pod"],
     "cluster.state": ["State"],
     "engine.checking": ["check_files", "check_text", "format_policy"],
-    "engine.difference": ["diff_policies"],
+    "engine.difference": ["Difference", "diff_policies"],
     "engine.plan": ["Audit", "Outages", "Plan"],
     "engine.policy": ["Policy", "compile_policy", "load_policy"],
     "engine.results": [
@@ -102,14 +111,17 @@ _NAMES_BY_MODULE = {
         "RejectedNode",
     ],
     "engine.snapshot": ["Cluster", "load_cluster"],
+    "engine.testing.results": ["SuiteResult"],
     "engine.testing.runner": ["run_tests"],
     "engine.workloads": ["Workloads", "load_workloads"],
     "interop.delegate": ["Delegate"],
-    "interop.exporting": ["export_config"],
-    "interop.importing": ["import_config"],
+    "interop.exporting": ["Exported", "export_config"],
+    "interop.importing": ["Imported", "import_config"],
+    "language.signatures": ["PluginSignature"],
     "plugins.arguments": ["Between", "argument"],
     "plugins.per_node": ["NodePredicate", "NodePriority"],
     "plugins.protocol": ["Predicate", "Priority", "Refusal", "Rejection"],
+    "plugins.registry": ["list_plugins"],
 }
 
 if not TYPE_CHECKING:

@@ -93,6 +93,11 @@ def signatures(extra: Iterable[type] = ()) -> Registry:
     return Registry(extra)
 
 
+def list_plugins(*, plugins: Iterable[type] = ()) -> tuple[PluginSignature, ...]:
+    """Every plugin that a policy can name, with its arguments: built-in, given, then installed."""
+    return tuple(Registry(plugins).values())
+
+
 def _signature(name: str, plugin: Any) -> PluginSignature:
     is_predicate, is_priority = (
         callable(getattr(plugin, method, None)) for method in ("filter", "score")
