@@ -199,10 +199,7 @@ def update_stateful_set(update: Update) -> Rollout:
     rolls = outdated and controller.strategy.type != "OnDelete"
     if rolls:
         _replace_from_the_top(update, replicas, running, in_order=in_order)
-    for pod in replicas:
-        was_preempted = pod.name in running and pod.key not in update.placer.placements
-        if was_preempted and update.placer.state.find(pod.namespace, pod.name) is None:
-            update.start(pod)
+    _restart_preempted(update, [pod for pod in replicas if pod.name in running])
     if not rolls:
         return update.result("OnDelete" if outdated else "Scale", len(replicas))
     return evolve(update.result("RollingUpdate", len(replicas)), max_surge=0, max_unavailable=1)
@@ -219,3 +216,15 @@ def _replace_from_the_top(
             if not update.start(pod):
                 break
             update.retry()
+
+
+def _restart_preempted(update: Update, replicas: Sequence[Pod]) -> None:
+    """A new pod may evict an old one of its own set, whose successor may evict another."""
+    placer = update.placer
+    while evicted := [
+        pod
+        for pod in replicas
+        if pod.key not in placer.placements and placer.state.find(pod.namespace, pod.name) is None
+    ]:
+        for pod in evicted:
+            update.start(pod)
