@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from policylang.cluster.loading.kinds import CONTROLLERS
+from policylang.engine.expressions.pod_fields import POD_FIELDS
 from policylang.language.checked import CheckedPolicy, PluginCall, Rule
 from policylang.language.expressions import Field, walk
 from policylang.plugins.peers import REPLICATORS
@@ -25,7 +26,7 @@ _BY_PLUGIN: Mapping[str, tuple[str, ...]] = {
     "VolumeZone": _STORAGE,
 }
 _EVERYTHING = ("Namespace", "Service", *CONTROLLERS, *_STORAGE)
-_FIELDS_OF_OWNERS = ("workload", "owner_kind", "replicas")
+_FIELDS_OF_OWNERS = {name for name, field in POD_FIELDS.items() if field.reads_catalog}
 
 
 def kinds_read(policy: CheckedPolicy) -> frozenset[str]:

@@ -5,6 +5,7 @@ Answers stay JSON text: the client's models would take far longer to build than 
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -45,6 +46,7 @@ _PAGE_SIZE = 2000
 _CONNECT_SECONDS, _POD_SECONDS, _PAGE_SECONDS = 5, 10, 70
 # The API server ends each watch after this long, so a longer silence means a dead connection.
 _WATCH_SECONDS = 20
+logger = logging.getLogger(__name__)
 
 
 class ApiError(Unavailable):
@@ -79,6 +81,9 @@ class Api:
     def __init__(self, settings: client.Configuration) -> None:
         settings.retries = False  # callers retry, and know what is safe to repeat
         settings.connection_pool_maxsize = len(_LISTERS) + 1
+        if not settings.verify_ssl:
+            logger.warning("the kubeconfig says not to verify the API server's certificate")
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)  # one per request
         self._client = client.ApiClient(settings)
         self._core = client.CoreV1Api(self._client)
 

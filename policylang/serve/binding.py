@@ -34,6 +34,7 @@ class Rehearsal:
     def __init__(self, cluster: Cluster) -> None:
         self._pending = {pod.key: pod.original for pod in cluster.pending}
         self._asked: OrderedDict[str, Json] = OrderedDict()
+        self._bound: dict[tuple[str, str | None], Json] = {}
 
     def remember(self, pod: Json) -> None:
         metadata = pod["metadata"]
@@ -43,10 +44,11 @@ class Rehearsal:
 
     def read(self, binding: Binding) -> Json | None:
         original = self._pending.get(binding.key)
-        return self._asked.get(binding.key) or (msgspec.json.decode(original) if original else None)
+        pod = self._asked.get(binding.key) or (msgspec.json.decode(original) if original else None)
+        return pod and self._bound.get((binding.key, _uid(pod)), pod)
 
     def bind(self, binding: Binding, pod: Json) -> None:
-        self._asked[binding.key] = _bound(pod, binding)
+        self._bound[binding.key, _uid(pod)] = _bound(pod, binding)
 
 
 @frozen

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from itertools import compress
 from typing import TYPE_CHECKING
 
-from policylang import Cluster, Delegate, load_cluster
+from policylang import Cluster, Delegate, Notice, load_cluster
 from policylang.serve.binding import Binder, Rehearsal
 from policylang.serve.metrics import Metrics
 from policylang.serve.mirror import Mirror
@@ -45,8 +46,7 @@ class Service:
         if isinstance(source, Cluster):
             self._mirror, self._rehearsal = Mirror(source, metrics), Rehearsal(source)
             self._binder = Binder(self._rehearsal, self._mirror)
-            for warning in source.warnings:
-                logger.warning("%s", warning.message)
+            _warn(source.warnings)
         else:
             self._mirror = Mirror(load_cluster(), metrics)
             self._binder = Binder(source, self._mirror)
@@ -79,6 +79,7 @@ class Service:
         question = decode(body, Question)
         names, cluster = self._nodes(question)
         verdict = self._delegate.filter(question.pod, names, cluster)
+        _warn(verdict.warnings)
         if self._rehearsal:
             self._rehearsal.remember(question.pod)
         elif verdict.unknown and not verdict.feasible:
@@ -130,6 +131,11 @@ class Service:
             return question.node_names or [], self._cluster()
         sent = {"kind": "NodeList", "items": question.nodes.items or []}
         return question.nodes.names(), self._cluster().apply(sent)
+
+
+def _warn(warnings: Iterable[Notice]) -> None:
+    for warning in warnings:
+        logger.warning("%s", warning.message)
 
 
 def _announce(delegate: Delegate) -> None:

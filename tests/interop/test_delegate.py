@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import policylang
 from policylang.interop.delegate import Filtered, Victims
@@ -101,3 +103,33 @@ def test_only_an_extender_that_runs_here_needs_leave():
     assert delegate(rule).rules == ()
     with pytest.raises(policylang.PolicyError, match="allow-extenders"):
         delegate(f'{rule} when pod.name == "a"')
+
+
+POD_NAMES = st.sampled_from("wxyz")
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 2), POD_NAMES, st.sampled_from([*NAMES, None]), POD_NAMES),
+        max_size=12,
+    )
+)
+def test_one_delegate_follows_any_history_of_clusters(steps):
+    """Each step goes back some clusters, moves or removes a pod, and asks about another."""
+    served = delegate(
+        'require few: count(p in node.domain("rack").pods where p.namespace == pod.namespace) < 2 '
+        "prefer busy: 10 * count(p in node.pods)"
+    )
+    history = [(policylang.load_cluster(NODES, pod("w", "a1")), {"w": "a1"})]
+    for back, name, host, asker in steps:
+        cluster, hosts = history[max(0, len(history) - 1 - back)]
+        if host:
+            cluster = cluster.apply(pod(name, host))
+        else:
+            cluster = cluster.remove(f"pod/default/{name}", missing_ok=True)
+        history.append((cluster, hosts := hosts | {name: host}))
+        others = [on for each, on in hosts.items() if on and each != asker]
+        roomy = [each for each in NAMES if sum(on[0] == each[0] for on in others) < 2]
+        assert served.filter(pod(asker), NAMES, cluster).feasible == roomy
+        assert served.prioritize(pod(asker), NAMES, cluster) == [*map(others.count, NAMES)]

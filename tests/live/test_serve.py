@@ -31,6 +31,8 @@ require three_per_rack:
   because "at most 3 per rack"
 prefer first_rack: lowest number(node.labels["rack"]) weight 100
 """
+HIGH = {"kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1000}
+ALONE = "extends kubernetes require alone: count(p in node.pods) == 0"
 WEB = {
     "apiVersion": "apps/v1",
     "kind": "ReplicaSet",
@@ -80,7 +82,7 @@ class Stack:
 
     def scheduler(self):
         policy, url = policylang.load_policy(self.policy), f"http://{HOST}:{self.port}"
-        return self.plane.scheduler(policylang.export_config(policy, extender=url))
+        return self.plane.scheduler(policylang.export_config(policy, extender=url).config)
 
     def bound(self):
         listed = self.plane.call("GET", "/api/v1/pods?fieldSelector=spec.nodeName!=")["items"]
@@ -157,7 +159,7 @@ def test_it_is_stale_while_the_api_server_is_away_and_then_catches_up(stack):
         return served.call("filter", {"Pod": pod("p"), "NodeNames": ["n"]}).get("NodeNames")
 
     objects.create(stack.plane, node("n", "1"))
-    stack.policy.write_text("require alone: count(p in node.pods) == 0")
+    stack.policy.write_text(ALONE)
     with stack.serve() as served:
         until(lambda: feasible() == ["n"], "the first list")
         stack.plane.stop_api_server()
@@ -177,23 +179,33 @@ def test_preemption_evicts_what_both_sides_need(stack):
         app = {"name": "app", "image": "app", "resources": {"requests": {"cpu": cpu}}}
         return pod(name, on, containers=[app], terminationGracePeriodSeconds=0, **spec)
 
-    high = {"kind": "PriorityClass", "metadata": {"name": "high"}, "value": 1000}
     residents = [sized("large", "7", "n"), sized("small", "100m", "n")]
-    objects.create_all(stack.plane, [high, node("n", "1"), *residents])
-    stack.policy.write_text("extends kubernetes require alone: count(p in node.pods) == 0")
+    objects.create_all(stack.plane, [HIGH, node("n", "1"), *residents])
+    stack.policy.write_text(ALONE)
     with stack.serve() as served, stack.scheduler():
         served.await_readiness()
         objects.create(stack.plane, sized("urgent", "4", priorityClassName="high"))
         until(lambda: stack.bound() == {"urgent": "n"}, "the preemption", PATIENCE)
 
 
-@pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
+def test_kube_scheduler_evicts_nothing_for_a_served_rule_alone(stack):
+    resident = pod("resident", "n", terminationGracePeriodSeconds=0)
+    objects.create_all(stack.plane, [HIGH, node("n", "1"), resident])
+    stack.policy.write_text(ALONE)
+    with stack.serve() as served, stack.scheduler():
+        served.await_readiness()
+        objects.create(stack.plane, pod("urgent", priorityClassName="high"))
+        stack.await_rejections("0/1 nodes are available: 1 alone.", 2)
+        urgent = stack.plane.call("GET", objects.path_of(pod("urgent")))
+        assert "nominatedNodeName" not in urgent["status"]
+        assert stack.bound() == {"resident": "n"}
+
+
 def test_the_role_can_list_every_kind(stack, kubeconfig):
     api = Api.connect(kubeconfig)
     assert all(api.list_all(kind)[1] for kind in _EVERYTHING)
 
 
-@pytest.mark.filterwarnings("ignore:Unverified HTTPS request")
 def test_a_binding_cannot_take_effect_once_the_pod_has_changed(stack, kubeconfig):
     api, binding = Api.connect(kubeconfig), Binding("p", "default", "n")
     stored = objects.create(stack.plane, pod("p"))

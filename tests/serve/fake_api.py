@@ -19,7 +19,7 @@ class FakeApi(ThreadingHTTPServer):
         """How many events watches may see; None for all."""
         self.breaks = []
         """Each entry ends the watches that are open: `cut`, `gone` or `end`."""
-        self.forbidden = set()
+        self.forbidden, self.credentials = set(), set()
         self.on_bind = lambda commit: commit()
         """Returns the status, or None to hang up."""
         for item in items:
@@ -83,6 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         url, api = urlsplit(self.path), self.server
         query, (*_, parent, last) = dict(parse_qsl(url.query)), url.path.split("/")
+        api.credentials.add(self.headers["Authorization"])
         if parent == "pods":
             found = api.objects.get(("pods", last))
             self._answer(200 if found else 404, found)

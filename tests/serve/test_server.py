@@ -92,6 +92,8 @@ def test_of_many_binds_at_once_into_one_rack_one_succeeds(server):
 def test_a_pending_pod_of_the_snapshot_can_be_bound(server):
     assert server.call("bind", binding("waiting", "d1")) == {"Error": ""}
     assert server.call("filter", {"Pod": pod("p"), "NodeNames": ["d1"]})["NodeNames"] == []
+    server.call("filter", {"Pod": pod("waiting"), "NodeNames": NAMES})
+    assert "already bound to d1" in server.call("bind", binding("waiting", "a1"))["Error"]
 
 
 @pytest.mark.parametrize(

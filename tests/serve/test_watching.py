@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from policylang.serve import watching
@@ -83,6 +85,15 @@ def test_a_pod_that_fits_only_unknown_nodes_is_retried_not_rejected(api, extende
     assert extender.feasible(["new", "a1"]) == ["a1"]
     with pytest.raises(Unavailable, match="node new is not known yet"):
         extender.feasible(["new"])
+
+
+def test_age_counts_from_the_clock(api, extender, policy_file):
+    created = (datetime.now(UTC) - timedelta(hours=2)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    old = node("a1", "a")
+    old["metadata"]["creationTimestamp"] = created
+    api.put(old)
+    policy_file.write_text('require warm: node.age > duration("1h")')
+    until(lambda: extender.service.refresh() or extender.feasible() == ["a1"], "the old node")
 
 
 def test_a_cluster_may_start_without_nodes(api, unstarted):
