@@ -72,7 +72,8 @@ def with_extender(entries: Sequence[Json], new: Json) -> list[Json]:
 def import_extenders(config: Fields, draft: Draft) -> None:
     """Call it last: it also changes the NodeResourcesFit predicate."""
     entries, ignored = config.each("extenders"), []
-    for number, entry in enumerate(entries, 1):
+    # kube-scheduler asks the ignorable ones last.
+    for number, entry in sorted(enumerate(entries, 1), key=lambda each: each[1].flag("ignorable")):
         _import_extender(entry, f"extender_{number}" if len(entries) > 1 else EXTENDER, draft)
         managed = entry.each("managedResources")
         ignored += [each.text("name") for each in managed if each.flag("ignoredByScheduler")]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import attrs
@@ -76,8 +77,8 @@ def _metadata(pod: Pod, written: Json) -> Json:
 def _spec(pod: Pod, written: Fields, *, whole: bool) -> Json:
     spec = pod.spec
     own: Json = {
-        "containers": _containers(spec.containers, written.each("containers")),
-        "initContainers": _containers(spec.init_containers, written.each("initContainers")),
+        "containers": _containers(spec, spec.containers, written.each("containers")),
+        "initContainers": _containers(spec, spec.init_containers, written.each("initContainers")),
         "resources": _resources(spec.resources, written.at("resources")),
         "overhead": _quantities(spec.overhead, written.at("overhead").data),
         "nodeSelector": {each.key: each.values[0] for each in spec.node_selector.requirements},
@@ -102,14 +103,16 @@ def _placement_rules(spec: PodSpec) -> Json:
     }
 
 
-def _containers(containers: tuple[Container, ...], written: list[Fields]) -> list[Json]:
+def _containers(spec: PodSpec, admitted: Sequence[Container], written: list[Fields]) -> list[Json]:
     found = []
-    for container, fields in zip(
-        containers, written or [Fields({})] * len(containers), strict=False
-    ):
-        own = {"resources": _resources(container.resources, fields.at("resources"))}
+    for container, fields in zip(admitted, written or repeat(Fields({})), strict=False):
+        own: Json = {"resources": _resources(container.resources, fields.at("resources"))}
+        if spec.host_network:
+            own["ports"] = [
+                {"hostPort": port.raw("containerPort")} | port.data for port in fields.each("ports")
+            ]
         base = fields.data or _plain(attrs.evolve(container, resources=Requirements()))
-        found.append(base | own)
+        found.append(_overlaid(base, own))
     return found
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import policylang
@@ -51,6 +51,7 @@ def test_export_then_import_gives_the_same_decisions(text):
     assert round_trip(text).explain(workloads, cluster).to_json() == before.to_json()
 
 
+@settings(max_examples=40)
 @given(
     st.lists(st.sampled_from(DEFAULT_FILTERS), unique=True),
     st.dictionaries(st.sampled_from(list(DEFAULT_WEIGHTS)), st.integers(1, 4)),

@@ -271,6 +271,14 @@ def test_bad_input_names_the_place_and_the_cause(source, message):
         policylang.import_config(source)
 
 
+def test_ignorable_extenders_come_last():
+    entry = {"urlPrefix": "http://e.test", "filterVerb": "filter"}
+    assert lines(CONFIG | {"extenders": [entry | {"ignorable": True}, entry]})[1:] == [
+        'require extender_2: Extender(url: "http://e.test")',
+        'require extender_1: Extender(url: "http://e.test", ignorable: true)',
+    ]
+
+
 def test_profiles():
     packing = {"plugins": {"score": {"disabled": [{"name": "ImageLocality"}]}}}
     source = CONFIG | {"profiles": [{"schedulerName": "packing", **packing}, {}]}

@@ -66,38 +66,50 @@ def _prioritize(request):
 
 
 def _gist(requests):
-    """kube-scheduler does not score a lone node."""
-    return {
-        (path, request["Pod"]["metadata"]["name"]): (
-            sorted(key for key in request if request[key]),
-            sorted(names_in(request)),
-            request["Pod"]["metadata"].get("labels", {}),
-            [
-                request["Pod"]["spec"].get(key)
-                for key in ("priority", "tolerations", "nodeSelector")
-            ],
-        )
-        for path, request in requests
-        if len(names_in(request)) > 1
-    }
+    found = {}
+    for path, request in requests:
+        metadata, spec = request["Pod"]["metadata"], request["Pod"]["spec"]
+        if len(names_in(request)) > 1:  # kube-scheduler does not score a lone node.
+            found[path, metadata["name"]] = (
+                sorted(_stated(request)),
+                sorted(names_in(request)),
+                metadata.get("labels") or {},
+                list(map(_stated, spec["tolerations"])),
+                spec["priority"],
+                spec.get("nodeSelector"),
+            )
+    return found
 
 
-def test_extenders_get_the_same_requests_and_have_the_same_effect(recorder):
+def _stated(fields):
+    return {key: value for key, value in fields.items() if value}
+
+
+@pytest.mark.parametrize("by_name", ["true", "false"])
+def test_extenders_get_the_same_requests_and_have_the_same_effect(recorder, by_name):
     with extender(filter=_filter, prioritize=_prioritize, broken=b"{") as server:
         text = f"""
             extends kubernetes
             require broken: Extender(url: "{server.url}", filter_verb: "broken", ignorable: true)
-            require whole: Extender(url: "{server.url}/whole/")
-            require names: Extender(url: "{server.url}/names", node_cache_capable: true)
-            prefer whole: Extender(url: "{server.url}/whole/") weight 3
+            require one: Extender(url: "{server.url}/one/", node_cache_capable: {by_name})
+            prefer one: Extender(url: "{server.url}/one/", node_cache_capable: {by_name}) weight 3
+            prefer two: Extender(url: "{server.url}/two")
             prefer failing: Extender(url: "{server.url}/failing", prioritize_verb: "broken")
         """
         policy = policylang.compile_policy(text, allow_extenders=True)
         case = recorder(policylang.export_config(policy).config)
+        # The import has the ignorable extender last, where kube-scheduler moves it.
+        text = policylang.import_config(case["config"]).text
+        policy = policylang.compile_policy(text, allow_extenders=True)
         theirs, server.requests = server.requests, []
+        assert any("totals" in probe for probe in case["probes"])
         for probe in case["probes"]:
             probe.pop("scores", None)  # The log gives an extender's part only in the totals.
+            if by_name == "false":
+                # 1.34 scores a node that a filter hands back whole as if nothing ran on it.
+                probe.pop("totals", None)
         assert faults(policy, case) == []
     assert any("reason 1" in probe.get("message", "") for probe in case["probes"])
-    assert any("totals" in probe for probe in case["probes"])
-    assert _gist(server.requests) == _gist(theirs)
+    ours, theirs = _gist(server.requests), _gist(theirs)
+    for request in sorted(ours | theirs):
+        assert ours.get(request) == theirs.get(request), request

@@ -276,3 +276,26 @@ def test_a_daemon_pod_is_pinned_to_its_node():
     affinity = sent_pod(workload("DaemonSet"))["spec"]["affinity"]
     pin = {"key": "metadata.name", "operator": "In", "values": ["c"]}
     assert affinity == {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [{"matchFields": [pin]}]}}}
+
+
+def test_on_the_host_s_network_a_port_is_a_host_port():
+    container = {"name": "c", "image": "i", "ports": [{"containerPort": 80}]}
+    [sent] = sent_pod(pod(hostNetwork=True, containers=[container]))["spec"]["containers"]
+    assert sent["ports"] == [{"containerPort": 80, "hostPort": 80}]
+
+
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_running_pod_that_is_placed_again_is_whole_or_warned_of(kept):
+    running = pod(nodeName="a", serviceAccountName="shop") | {"status": {"phase": "Running"}}
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "controller": True}
+    running["metadata"]["ownerReferences"] = [owner]
+    cluster = policylang.load_cluster(*NODES, running, keep_originals=kept)
+    with extender(filter=pass_all) as server:
+        policy = policylang.compile_policy(rule(server), allow_extenders=True)
+        plan = policy.place(None, cluster, without=["a"])
+    [(_, request)] = server.requests
+    spec = request["Pod"]["spec"]
+    assert ("nodeName" in spec, request["Pod"]["status"]) == (False, {"phase": "Pending"})
+    assert spec["containers"][0]["image"] == "app:1"
+    assert ("serviceAccountName" in spec) == kept
+    assert ("partial-pod" in [each.code for each in plan.warnings]) != kept
