@@ -1,0 +1,26 @@
+"""`policylang lsp`."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from policylang.errors import InputError
+
+
+def command(
+    _stdio: Annotated[
+        bool, typer.Option("--stdio", help="Changes nothing; many editors pass it.")
+    ] = False,
+) -> None:
+    """Run the language server for an editor, on standard input and output.
+
+    It reads policies and never runs them.
+    """
+    if not find_spec("pygls"):
+        raise InputError("`lsp` needs its extra: pip install 'policylang[lsp]'")
+    from policylang.lsp.server import serve
+
+    raise typer.Exit(serve())

@@ -1,0 +1,1 @@
+"""The language server. It reads policies, and never runs one."""

@@ -1,0 +1,189 @@
+"""Everything that may be written at the cursor. Completion offers it, and hover picks from it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import takewhile
+
+from lsprotocol.types import CompletionItemKind as Kind
+
+from policylang.errors import PluginError, Span
+from policylang.language import sources, vocabulary
+from policylang.language.expressions import Expression, Field
+from policylang.language.resolve import Analysis
+from policylang.language.signatures import PluginSignature
+from policylang.language.spelling import literal
+from policylang.language.syntax_errors import STATEMENTS
+from policylang.language.tokens import RESERVED, lines_of
+from policylang.language.types import CONDITION, NUMBER, RESOURCES
+from policylang.language.vocabulary import Term
+from policylang.lsp import entries
+from policylang.lsp.cursor import STEPS, Cursor, outer_level
+from policylang.lsp.documents import Document
+from policylang.lsp.entries import Entry
+from policylang.lsp.keywords import KEYWORDS
+from policylang.lsp.names import lets_at, owner_at, variables_at
+from policylang.lsp.positions import start_of
+
+_STAGES = ("require", "prefer")
+_RESOURCES = {"cpu": Term(NUMBER, "In cores."), "memory": Term(NUMBER, "In bytes.")}
+_LACKING = {"pod": ("node",), "each.node": ("pods", "domain")}
+_SETTING_CHOICES = {"owner_kind": vocabulary.OWNER_KINDS, "phase": vocabulary.PHASES}
+_TRUTHS = (True, False)
+
+
+def candidates(document: Document, cursor: Cursor) -> list[Entry]:
+    if cursor.word.type in ("COMMENT", "NUMBER"):
+        return []
+    found = list(_by_place(document, cursor))
+    if cursor.starts_line and not cursor.open_brackets:
+        # The statement above may be unfinished.
+        found += map(entries.keyword, STATEMENTS)
+    if cursor.is_in_text:
+        found = [each for each in found if each.label.startswith('"')]
+    return list({each.label: each for each in found}.values())
+
+
+def _by_place(document: Document, cursor: Cursor) -> Iterator[Entry]:
+    analysis, words = document.analysis, cursor.words
+    if words == ["extends"]:
+        yield from _parents(document, cursor)
+    elif words[:1] == ["drop"] and len(words) == 2:
+        yield from _rules(analysis, words[1], cursor)
+    elif cursor.step and words[-1] == "by":
+        yield from _rules(analysis, "require" if words[-2] == "rejected" else "prefer", cursor)
+    elif words[-1:] == ["."]:
+        lets = lets_at(analysis, cursor)
+        yield from _fields(owner_at(cursor, lets | variables_at(cursor, lets)))
+    elif (arguments := _in_arguments(analysis, cursor)) is not None:
+        yield from arguments
+    elif len(words) == 1 and words[0] in _STAGES:
+        yield from _plugins(analysis, words[0])
+    else:
+        if words[2:] == [":"] and words[0] in _STAGES:
+            yield from _plugins(analysis, words[0])
+        yield from _by_grammar(analysis, cursor)
+
+
+def _by_grammar(analysis: Analysis, cursor: Cursor) -> Iterator[Entry]:
+    expected, words = cursor.expected(), cursor.words
+    if expected is None:
+        expected = {"NAME", "NUMBER", *RESERVED} - set(STATEMENTS)
+    if {"NAME", "NUMBER"} <= expected:
+        yield from _values(analysis, cursor)
+    # Where a name may stand, the grammar takes the free keywords only as names.
+    keywords = expected & (RESERVED if "NAME" in expected else KEYWORDS.keys())
+    if words[:1] == ["require"]:
+        keywords -= {"weight", "lowest", "highest"}
+    if words[:1] == ["test"] and cursor.starts_line and len(cursor.open_brackets) == 1:
+        keywords |= set(STEPS)
+    yield from map(entries.keyword, sorted(keywords))
+
+
+def _values(analysis: Analysis, cursor: Cursor) -> Iterator[Entry]:
+    lets = lets_at(analysis, cursor)
+    in_when = "when" in cursor.words
+    for name, root in vocabulary.ROOTS.items():
+        if not (in_when and name == "node"):
+            yield entries.term(name, root, Kind.Variable)
+    yield from map(entries.function, vocabulary.FUNCTIONS | vocabulary.AGGREGATES)
+    for name, let in lets.items():
+        if not (in_when and let.value and "node" in let.value.reads):
+            yield entries.let(name, let)
+    yield from (entries.variable(*each) for each in variables_at(cursor, lets).items())
+
+
+def _fields(owner: Expression | None) -> Iterator[Entry]:
+    if owner is None:
+        return
+    fields = _RESOURCES if owner.type == RESOURCES else vocabulary.FIELDS.get(owner.type, {})
+    lacking = _LACKING.get(owner.subject, ()) if isinstance(owner, Field) else ()
+    for name, field in fields.items():
+        if name not in lacking:
+            yield entries.term(name, field, Kind.Field)
+
+
+def _signature(analysis: Analysis, name: str) -> PluginSignature | None:
+    """A plugin that does not load is reported where a policy names it, and hides no other."""
+    with suppress(PluginError):
+        return analysis.scope.plugins.get(name)
+    return None
+
+
+def _plugins(analysis: Analysis, stage: str) -> Iterator[Entry]:
+    for name in analysis.scope.plugins:
+        plugin = _signature(analysis, name)
+        if plugin and (plugin.is_predicate if stage == "require" else plugin.is_priority):
+            yield entries.plugin(plugin)
+
+
+def _in_arguments(analysis: Analysis, cursor: Cursor) -> list[Entry] | None:
+    """The arguments of a plugin or the settings in a test, or their values. None elsewhere."""
+    words, brackets = cursor.words, cursor.open_brackets
+    calls = [at for at in brackets if words[at] == "("]
+    if not calls:
+        return None
+    suffix = "" if [token.text for token in cursor.after[:1]] == [":"] else ": "
+    choices: dict[str, tuple[object, ...]]
+    if settings := _settings(cursor):
+        named = [entries.term(*each, Kind.Property, suffix) for each in settings.items()]
+        choices = {name: _TRUTHS for name, each in settings.items() if each.type == CONDITION}
+        choices |= _SETTING_CHOICES
+    elif words[0] in _STAGES and (plugin := _signature(analysis, words[calls[0] - 1])):
+        named = [entries.argument(each, suffix) for each in plugin.arguments]
+        choices = {
+            each.name: _TRUTHS if each.type == str(CONDITION) else each.choices
+            for each in plugin.arguments
+        }
+    else:
+        return None
+    if brackets[-1] == calls[0] and words[-1] in ("(", ","):
+        inside = [*cursor.before[calls[0] + 1 :], *cursor.after]
+        given = {inside[at - 1].text for at in outer_level(inside) if inside[at].text == ":"}
+        return [each for each in named if each.label not in given]
+    owner = next((each for each in named if [each.label, ":"] == words[-2:]), None)
+    if owner and (values := choices.get(owner.label)):
+        return [Entry(literal(each), Kind.EnumMember, owner.usage, owner.doc) for each in values]
+    lets = lets_at(analysis, cursor).items()
+    return [entries.let(name, let) for name, let in lets if let.value and not let.value.reads]
+
+
+def _settings(cursor: Cursor) -> Mapping[str, Term]:
+    verb, *rest = [token.text for token in cursor.step] or [""]
+    if verb == "given":
+        is_node = not {"node", "nodes"}.isdisjoint(rest[:2])
+        return vocabulary.NODE_SETTINGS if is_node else vocabulary.BOUND_POD_SETTINGS
+    return vocabulary.POD_SETTINGS if verb == "place" else {}
+
+
+def _rules(analysis: Analysis, stage: str, cursor: Cursor) -> Iterator[Entry]:
+    for key, entry in analysis.table.rules.items():
+        kind, name = key
+        is_below = entry.span.source is analysis.parsed.source and (
+            start_of(entry.span) > start_of(cursor.word.span)
+        )
+        if kind != stage or (is_below and not cursor.step):
+            continue
+        if not entry.dropped:
+            yield entries.rule(name, entry.rule, entry.span)
+        elif entry.span == cursor.word.span:
+            # It is this very statement that drops it.
+            inherited = (each.table.rules.get(key) for each in analysis.ancestors.values())
+            last = [entry, *filter(None, inherited)][-1]
+            yield entries.rule(name, last.rule, last.span)
+
+
+def _parents(document: Document, cursor: Cursor) -> Iterator[Entry]:
+    for name in sources.shipped_names():
+        source = sources.read(sources.shipped_folder() / f"{name}{sources.SUFFIX}")
+        heading = takewhile(lambda line: line.startswith("#"), lines_of(source.text))
+        doc = " ".join(line.lstrip("# ") for line in heading)
+        yield Entry(name, Kind.Module, f"extends {name}", doc, Span(source, 1, 1, 1, 1))
+    typed = cursor.word.text.strip('"') if cursor.is_in_text else ""
+    folder = typed[: typed.rfind("/") + 1]
+    with suppress(OSError, ValueError):
+        for path in sorted((document.folder / folder).iterdir()):
+            if path.suffix == sources.SUFFIX and os.fspath(path) != document.source.name:
+                yield Entry(literal(folder + path.name), Kind.File)

@@ -1,0 +1,67 @@
+"""How each word of the grammar is used, and what it means."""
+
+from __future__ import annotations
+
+_IF = "if C then A else B", "`A` where the condition holds, and otherwise `B`."
+_NODES = 'given [N] nodes "NAME" (SETTINGS)'
+_PODS = 'place [N] pods "WORKLOAD" (SETTINGS)'
+_AMOUNT = "expect at most N ...\nexpect at least N ...", "A bound in the place of an exact number."
+
+KEYWORDS = {
+    "extends": (
+        'extends NAME\nextends "PATH"',
+        "Takes over the rules and `let`s of a shipped policy, or of a file.",
+    ),
+    "let": ("let NAME = E", "Names an expression, for what follows and for policies that extend."),
+    "require": ("require PLUGIN\nrequire NAME: C", "A predicate: a node must pass them all."),
+    "prefer": (
+        "prefer PLUGIN\nprefer NAME: E",
+        "A priority: it gives each node 0 to 100, times its weight. The highest total wins.",
+    ),
+    "drop": ("drop require NAME\ndrop prefer NAME", "Removes a rule."),
+    "weight": ("weight N", "Multiplies the priority's score; 1 unless stated."),
+    "when": ("when C", "Skips the rule for pods of which this is false. It cannot use `node`."),
+    "because": ('because "TEXT"', "The reason that results give for the rule."),
+    "lowest": ("lowest E", "The feasible node with the lowest value gets 100, the highest 0."),
+    "highest": ("highest E", "The feasible node with the highest value gets 100, the lowest 0."),
+    "if": _IF,
+    "then": _IF,
+    "else": _IF,
+    "or": ("A or B", "Whether either holds."),
+    "and": ("A and B", "Whether both hold."),
+    "not": ("not C\nA not in B", "The opposite of a condition."),
+    "in": (
+        "A in B",
+        "Whether a list has the item, or a map the key. In a loop: what it runs over.",
+    ),
+    "for": (
+        'sum(E for p in SET)\nexpect ... for "WORKLOAD"',
+        "Names the variable of an aggregate, or keeps an expectation to one workload.",
+    ),
+    "where": ("count(p in SET where C)", "Keeps an aggregate to the items for which this holds."),
+    "true": ("true", "The condition that always holds."),
+    "false": ("false", "The condition that never holds."),
+    "test": ('test "NAME" { ... }', "A case that `policylang test` runs. It is not inherited."),
+    "given": (
+        f'given "PATH"\n{_NODES}\ngiven [N] pods "WORKLOAD" on "NODE" (SETTINGS)',
+        "Adds to the test's cluster.",
+    ),
+    "place": (f'place "PATH"\n{_PODS}', "The pods that the test places."),
+    "expect": ("expect CLAIM", "What must be so for the test to pass."),
+    "node": ('given node "NAME" (SETTINGS)\nexpect N per node', "One node, or each node."),
+    "nodes": (_NODES, "Several like nodes, named `NAME-1`, `NAME-2` and so on."),
+    "pod": ('place pod "WORKLOAD" (SETTINGS)', "One pod of a workload."),
+    "pods": (_PODS, "Several like pods of a workload."),
+    "on": ('expect [N] on C\ngiven pod "WORKLOAD" on "NODE"', "Where pods land, or already run."),
+    "placed": ("expect [N] placed", "All the pods, or so many, get a node."),
+    "unschedulable": ("expect [N] unschedulable", "All the pods, or so many, get no node."),
+    "per": ('expect N per "LABEL"\nexpect N per node', "Pods for each value of a label, or node."),
+    "at": _AMOUNT,
+    "most": _AMOUNT,
+    "least": _AMOUNT,
+    "feasible": ('expect "NODE" feasible', "The node passes every predicate."),
+    "rejected": ('expect "NODE" rejected [by RULE]', "The node fails a predicate."),
+    "by": ('expect "NODE" rejected by RULE\nexpect "NODE" scores N by RULE', "Names the rule."),
+    "outranks": ('expect "NODE" outranks "OTHER"', "The first node has the higher total."),
+    "scores": ('expect "NODE" scores N by RULE', "The priority's score, before its weight."),
+}

@@ -1,0 +1,101 @@
+"""What the names at the cursor stand for. The checker judges the pieces that are complete."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from policylang.errors import Source
+from policylang.language import aggregates, limits, syntax
+from policylang.language.checker import Checker
+from policylang.language.expressions import Expression
+from policylang.language.findings import Mistake
+from policylang.language.parser import parse
+from policylang.language.resolve import Analysis
+from policylang.language.scope import Binding, Scope
+from policylang.language.spelling import ends_operand
+from policylang.language.tokens import CLOSERS, OPENERS, Token
+from policylang.language.vocabulary import AGGREGATES, ROOTS
+from policylang.lsp.cursor import Cursor, outer_level
+from policylang.lsp.positions import start_of
+
+Names = dict[str, Binding]
+
+
+def lets_at(analysis: Analysis, cursor: Cursor) -> Names:
+    """The inherited `let`s, and those above the statement. A test sees them all."""
+    first = cursor.before[0] if cursor.before else cursor.word
+    return {
+        name: let
+        for name, let in analysis.table.lets.items()
+        if let.span.source is not analysis.parsed.source
+        or start_of(let.span) < start_of(first.span)
+        or first.text == "test"
+    }
+
+
+def variables_at(cursor: Cursor, lets: Names) -> Names:
+    """The variables of the aggregates around the cursor, whose `for` may come after it."""
+    tokens = [*cursor.before, cursor.word, *cursor.after]
+    variables: Names = {}
+    for bracket in cursor.open_brackets[: limits.DEPTH]:
+        function, inside = tokens[bracket - 1].text, tokens[bracket + 1 :]
+        if function in AGGREGATES and (loop := _loop(function, inside)):
+            variable, over = loop
+            variables[variable.text] = _variable(variable, _checked(over, lets | variables))
+    return variables
+
+
+def _loop(function: str, inside: Sequence[Token]) -> tuple[Token, Sequence[Token]] | None:
+    level = outer_level(inside)
+    starts = [0] if function == "count" else [at + 1 for at in level if inside[at].text == "for"]
+    for start in starts:
+        if [token.text for token in inside[start + 1 : start + 2]] == ["in"]:
+            ends = [at for at in level if at > start and inside[at].text in ("where", ",")]
+            return inside[start], inside[start + 2 : ends[0] if ends else level[-1] + 1]
+    return None
+
+
+def _variable(variable: Token, over: Expression | None) -> Binding:
+    item = None
+    with suppress(Mistake):
+        item = over and aggregates.item(over, syntax.Name(variable.span, variable.text))
+    return Binding(item, variable.span)
+
+
+def owner_at(cursor: Cursor, names: Names) -> Expression | None:
+    """The value before the dot that the cursor follows."""
+    operand = _last_operand(cursor.before[:-1])
+    if not operand:
+        return None
+    first = operand[0]
+    in_aggregate = any(cursor.before[at - 1].text in AGGREGATES for at in cursor.open_brackets)
+    if in_aggregate and first.text not in names and first.text not in ROOTS:
+        # `sum(p.` is typed before its `for`, and only a pod's variable has fields.
+        names = names | {first.text: _variable(first, _check("cluster.pods", {}))}
+    return _checked(operand, names)
+
+
+def _last_operand(tokens: Sequence[Token]) -> Sequence[Token]:
+    depth = 0
+    for at in reversed(range(len(tokens))):
+        token = tokens[at]
+        depth += (token.text in CLOSERS) - (token.text in OPENERS)
+        if depth > 0 or token.text == ".":
+            continue
+        if at and tokens[at - 1].text == ".":
+            continue
+        if not (at and token.text in OPENERS and ends_operand(tokens[at - 1])):
+            return tokens[at:]
+    return ()
+
+
+def _checked(tokens: Sequence[Token], names: Names) -> Expression | None:
+    return _check(" ".join(token.text for token in tokens), names)
+
+
+def _check(text: str, names: Names) -> Expression | None:
+    match parse(Source("", f"let _ = {text}")).statements:
+        case [syntax.Let(value=value), *_] if value:
+            return Checker(Scope(dict(names))).check(value)
+    return None
