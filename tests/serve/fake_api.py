@@ -118,6 +118,7 @@ class _Handler(BaseHTTPRequestHandler):
         api.watched.append(plural)
         self.send_response(200)
         self.send_header("Transfer-Encoding", "chunked")
+        self.send_header("Connection", "close")
         self.end_headers()
         with api.changed:
             while len(api.breaks) == breaks:
