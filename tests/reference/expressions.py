@@ -10,6 +10,7 @@ import re
 from datetime import datetime
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 
 from policylang.language.expressions import Aggregate, Constant, Field, PodSet, Variable
 
@@ -38,6 +39,7 @@ def on_paper(number):
     return float(whole) if abs(number - whole) <= abs(number) / 2**50 else round(number, 9)
 
 
+@cache
 def quantity(text):
     if re.fullmatch(rf"[+-]?{DECIMAL}[eE][+-]?\d{{1,3}}", text, re.ASCII):
         return Fraction(Decimal(text))
@@ -125,6 +127,11 @@ class World:
         self.nodes = {node["metadata"]["name"]: node for node in nodes}
         self.pods = [pod for pod in pods if pod["status"]["phase"] not in ("Succeeded", "Failed")]
         self.controllers, self.now = controllers, now
+        self.forget()
+
+    def forget(self):
+        """To be called after a change. Until then, each pod and node is read once."""
+        self._pod_fields, self._node_fields = {}, cache(self.node_fields)
 
     def top_owner(self, item):
         """Its kind, its name, and the object itself if it is known."""
@@ -219,10 +226,13 @@ class World:
             return scope[f"${expression.name}"]
         if isinstance(expression, Field):
             if expression.subject in ("pod", "each"):
-                return self.pod_fields(scope[expression.subject])[expression.name]
+                pod = scope[expression.subject]
+                if id(pod) not in self._pod_fields:
+                    self._pod_fields[id(pod)] = self.pod_fields(pod)
+                return self._pod_fields[id(pod)][expression.name]
             own = expression.subject == "node"
             name = scope["node"] if own else scope["each"]["spec"]["nodeName"]
-            return self.node_fields(name)[expression.name]
+            return self._node_fields(name)[expression.name]
         if isinstance(expression, PodSet):
             return self._set(expression, scope)
         if isinstance(expression, Aggregate):

@@ -10,6 +10,7 @@ import numpy as np
 from attrs import frozen
 
 from policylang.cluster.arrays import Indexes, Mask, Row, at
+from policylang.cluster.gaps import notice
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
 from policylang.engine.expressions.dependence import reads_occupants
@@ -18,11 +19,31 @@ from policylang.engine.expressions.frame import Frame, Program
 from policylang.engine.expressions.programs import compile_expression
 from policylang.engine.expressions.values import Value, truth
 from policylang.language.checked import Formula, Rule
-from policylang.language.expressions import Expression
+from policylang.language.expressions import Expression, Field, walk
 from policylang.language.types import CONDITION
 from policylang.plugins.protocol import MAX_SCORE, Rejection, Verdict
 
 _HALF_A_NINTH_DECIMAL = 5e-10
+
+
+def _compiled(expression: Expression, *, rounding: bool = False) -> Program:
+    program = compile_expression(expression, rounding=rounding)
+    fields = (part for part in walk(expression) if isinstance(part, Field))
+    if not any((field.subject, field.name) == ("pod", "replicas") for field in fields):
+        return program
+
+    def warning(frame: Frame) -> Value:
+        _warn_of_unknown_owner(frame.pod, frame.state)
+        return program(frame)
+
+    return warning
+
+
+def _warn_of_unknown_owner(pod: Pod, state: State) -> None:
+    owner = state.catalog.top_owner(pod)
+    if owner.kind != "Pod" and not state.catalog.controller(owner.kind, owner.name, pod.namespace):
+        text = f"a rule reads `pod.replicas`, which is absent since its {owner.kind} is not known"
+        state.notices.append(notice("unknown-owner", f"pod {pod.key}", text))
 
 
 def _run(program: Program, frame: Frame) -> Value:
@@ -38,7 +59,7 @@ class Condition:
     """A compiled condition on a pod and a node."""
 
     def __init__(self, expression: Expression) -> None:
-        self._program, self._wording = compile_expression(expression), Wording(expression)
+        self._program, self._wording = _compiled(expression), Wording(expression)
 
     def holds(self, pod: Pod, state: State, nodes: Indexes) -> Mask:
         return _on(truth(_run(self._program, Frame.of(pod, state))), nodes)
@@ -101,8 +122,8 @@ def compile_rule(rule: Rule) -> Requirement | Preference:
         reason = rule.because or rule.name
         return Requirement(Condition(expression), reason, reads_occupants(expression))
     if expression.type == CONDITION:
-        return Preference(compile_expression(expression), _all_or_nothing)
-    program = compile_expression(expression, rounding=True)
+        return Preference(_compiled(expression), _all_or_nothing)
+    program = _compiled(expression, rounding=True)
     if formula.scale is None:
         return Preference(program, _clamped)
     lowest = formula.scale == "lowest"
@@ -110,5 +131,5 @@ def compile_rule(rule: Rule) -> Requirement | Preference:
 
 
 def compile_guard(expression: Expression) -> Callable[[Pod, State], bool]:
-    program = compile_expression(expression)
+    program = _compiled(expression)
     return lambda pod, state: bool(_run(program, Frame.of(pod, state)))

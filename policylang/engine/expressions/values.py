@@ -65,6 +65,9 @@ def absent(type_: Type) -> Value:
 
 def is_absent(value: Value) -> Value:
     if isinstance(value, Coded):
+        if value.code_of is not None:
+            return value.codes == value.code_of.get(None, -1)
+        value = coded(value)
         return np.array([each is None for each in value.values], np.bool_).take(value.codes)
     if isinstance(value, np.ndarray):
         return np.isnan(value)

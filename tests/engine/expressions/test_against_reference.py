@@ -93,6 +93,7 @@ class Pair:
         for _ in range(6):
             yield self.dice.choice(pods)
             self.dice.choice(changes)()
+            self.world.forget()
 
 
 def agree(actual, expected, type_):
@@ -176,3 +177,30 @@ def test_values(dice, seed):
 @given(st.randoms(use_true_random=True), st.integers(0, 2**32))
 def test_verdicts_scores_and_guards(dice, seed):
     check_rules(dice, seed)
+
+
+CACHED = [
+    "count(p in node.pods where p.name != pod.name and p.priority >= pod.priority)",
+    'sum(p.requests.cpu for p in node.domain("a").pods where p.workload == pod.workload)',
+    'count(p in node.domain(pod.labels["a"]).pods where p.labels["b"] == pod.labels["b"])',
+    "count(p in cluster.pods where p.labels[pod.labels[pod.namespace]] == pod.namespace)",
+    "sum(p.replicas ?? 1 for p in cluster.pods where p.owner_kind != pod.owner_kind)",
+    'max(p.node.age for p in node.domain("b").pods where p.node.age > duration("1s"))',
+    "min(p.node.free.cpu + pod.requests.cpu for p in node.pods)",
+    "max(p.node.kubelet_version for p in cluster.pods where p.namespace == pod.namespace)",
+    "count(n in [0, 1, 100] where sum(p.priority + n for p in node.pods) > 100)",
+    'sum(count(p in node.pods where k in p.images) for k in ["a", "b"])',
+    "count(k in pod.images where node.labels[k] == k or k in node.taints)",
+    'count(k in [node.labels["a"], "b"] where starts_with(k, "a") and node.free.cpu > 3)',
+    'all(any(i == pod.images[0] for i in p.images) for p in node.domain("cpu").pods)',
+    'count(p in node.pods where p.labels[p.annotations["a"]] == p.node.labels[p.name])',
+    'node.labels[node.annotations["a"]] ?? pod.labels[node.labels["b"]]',
+]
+
+
+@pytest.mark.parametrize("text", CACHED)
+def test_caches_hold_through_changes(text):
+    """Random expressions seldom turn on the very thing that a cache's key might leave out."""
+    for seed in range(12):
+        with either_path(seed):
+            compare_value(text, Pair(random.Random(seed)))

@@ -147,6 +147,18 @@ def test_a_false_guard_gives_no_score():
     assert decide("prefer s: true when pod.ready").feasible[0].scores == {}
 
 
+def test_replicas_of_an_unknown_owner_get_a_warning():
+    owned = pod("owned")
+    reference = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "1"}
+    owned["metadata"]["ownerReferences"] = [{**reference, "controller": True}]
+    policy = policylang.compile_policy("require r: false when pod.replicas > 1")
+    warnings = policy.explain(policylang.load_workloads(owned, pod("bare")), cluster()).warnings
+    assert [each.message for each in warnings if each.code == "unknown-owner"] == [
+        "pod default/owned: a rule reads `pod.replicas`, "
+        "which is absent since its StatefulSet is not known"
+    ]
+
+
 def test_a_long_sum_does_not_drift():
     pods = [pod(f"p{number}", "n", "100100m") for number in range(6000)]
     many = policylang.load_cluster(node_object("n", {}), pods)
