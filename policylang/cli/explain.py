@@ -12,7 +12,6 @@ import policylang
 from policylang.cli import options
 from policylang.cli.output import finish, print_file, print_json, print_text, progress
 
-
 NodeOption = Annotated[
     list[str] | None,
     typer.Option("--node", metavar="NAME", help="Show this node in full. Repeatable."),

@@ -54,9 +54,7 @@ def why_placed(old: Evaluation, now: int, failed: Placement | None) -> Attributi
     if failed is None or not failed.causes:
         return Attribution(None, "the old policy did not get as far as it", knock_on=True)
     cause = failed.causes[0]
-    return Attribution(
-        cause.rule, f"room is left; it had failed for: {cause.reason}", knock_on=True
-    )
+    return Attribution(cause.rule, f"no longer fails with {cause.reason}", knock_on=True)
 
 
 def _against(old: Evaluation, new: Evaluation, rival: int, now: int | None) -> Attribution:

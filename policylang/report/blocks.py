@@ -93,9 +93,10 @@ class Extent:
 
     rows: int
     sections: int
+    failures: int
     ranked_nodes: int
 
 
-BRIEF = Extent(rows=40, sections=12, ranked_nodes=3)
-AMPLE = Extent(rows=1000, sections=100, ranked_nodes=8)
+BRIEF = Extent(rows=40, sections=12, failures=5, ranked_nodes=3)
+AMPLE = Extent(rows=1000, sections=100, failures=100, ranked_nodes=8)
 """For a page, which can be filtered."""

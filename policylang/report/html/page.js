@@ -29,6 +29,7 @@ function describe(node) {
 filter.addEventListener("input", () => {
   const wanted = filter.value.trim().toLowerCase();
   for (const { element, text } of [...parts, ...items]) element.hidden = !text.includes(wanted);
+  document.body.classList.toggle("filtering", wanted !== "");
   const found = new Set();
   for (const { element, text } of nodes) {
     const shown = text.includes(wanted);

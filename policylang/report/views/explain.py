@@ -23,7 +23,7 @@ from policylang.report.views.words import (
     quote,
 )
 
-NO_PODS = WARN, "No pods to place: name manifests with -f, or a dump that has unbound pods"
+NO_PODS = WARN, "No pods to place (without -f, the pods are the dump's unbound ones)"
 
 
 def explanation_report(
@@ -42,7 +42,7 @@ def explanation_report(
     answer = sign, f"{share} {len(decisions):,} pods fit, each on its own"
     blocks = _overview(decisions, extent)
     if not nodes:
-        blocks += failures.failure_sections(decisions, extent)
+        blocks += failures.failure_sections(decisions, extent.sections)
     detailed = decisions if nodes else placed
     blocks += [decision_section(each, extent, nodes) for each in detailed[: extent.sections]]
     blocks += left_out(len(detailed) - extent.sections, "pod", "--pod NAME shows one")

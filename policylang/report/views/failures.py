@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 
 from policylang.engine.results import Cause, Failure, Placement
-from policylang.report.blocks import Block, Extent, Line, Paragraph, Section
+from policylang.report.blocks import Block, Line, Paragraph, Section
 from policylang.report.views.words import (
     BAD,
     WARN,
@@ -24,6 +24,7 @@ from policylang.report.views.words import (
 
 _MOST_CAUSES = 8
 _MOST_VICTIMS = 10
+_MOST_MISSES = 5
 
 
 def reason(rule: str, text: str) -> Line:
@@ -85,19 +86,33 @@ def title(alike: Sequence[Placement]) -> Line:
     return BAD, pods, agreeing(count, " does not fit", " do not fit")
 
 
-def failure_sections(placements: Iterable[Placement], extent: Extent) -> list[Block]:
+def failure_sections(placements: Iterable[Placement], most: int) -> list[Block]:
     groups = fold(each for each in placements if each.node is None)
-    groups.sort(key=lambda alike: (alike[0].status == "gated", -len(alike)))
+    groups.sort(key=lambda alike: (not alike[0].causes, -len(alike)))
     blocks: list[Block] = [
-        Section(title(alike), why_not(alike[0])) for alike in groups[: extent.sections]
+        Section(title(alike), [*why_not(alike[0]), *_other_misses(alike)])
+        for alike in groups[:most]
     ]
-    if rest := [each for alike in groups[extent.sections :] for each in alike]:
+    if rest := [each for alike in groups[most:] for each in alike]:
         counts = Counter(map(main_reason, rest))
         common = [(f"{count:,} for ", quote(text)) for text, count in counts.most_common(3)]
         summary = f"And {counted(len(rest), 'more pod')} without a node: "
-        advice = faint("--pod NAME shows one; -o json lists them all.")
+        advice = faint("-o json has the causes of each.")
         blocks.append(Paragraph([(summary, listed(common, len(counts)), ". ", advice)]))
     return blocks
+
+
+def _other_misses(alike: Sequence[Placement]) -> list[Block]:
+    """Pods with one message can differ in their facts, as a DaemonSet's do in their nodes."""
+    _, *others = dict.fromkeys(each.nearest_miss for each in alike)
+    misses = [each for each in others if each]
+    lines: list[Line] = [
+        (name(miss.node), ": ", joined(map(failure_line, miss.failures), "; "))
+        for miss in misses[:_MOST_MISSES]
+    ]
+    if rest := len(misses) - len(lines):
+        lines.append(faint(f"and {rest:,} more"))
+    return [Section("The other pods come nearest on", [Paragraph(lines)])] * bool(lines)
 
 
 def main_reason(placement: Placement) -> str:

@@ -31,7 +31,11 @@ def outages_report(result: Outages, extent: Extent) -> Report:
     ]
     for outage in fatal[:_OUTAGES_LISTED]:
         harmed = whatifs.fates([each for each in outage.displaced if each.is_finding])
-        causes = failures.failure_sections(outage.unplaced, extent) if outage is fatal[0] else []
+        causes = (
+            failures.failure_sections(outage.unplaced, extent.failures)
+            if outage is fatal[0]
+            else []
+        )
         blocks.append(Section(("Without ", name(outage.value)), [*harmed, *causes]))
     if len(fatal) > 1:
         blocks.append(Paragraph([faint(f"--without {result.label}=VALUE explains any of them.")]))

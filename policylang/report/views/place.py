@@ -41,7 +41,7 @@ def plan_report(plan: Plan, extent: Extent) -> Report:
     blocks = [
         *_workloads(placements, occupancy, extent),
         *whatifs.sections(plan, extent),
-        *failures.failure_sections(placements, extent),
+        *failures.failure_sections(placements, extent.failures),
         *_zones(placements, occupancy, extent),
     ]
     return Report((BAD if plan.has_findings else GOOD, _answer(plan)), blocks)
@@ -72,8 +72,9 @@ def _workloads(
         share = Phrase(f"{nodes.total():,}/{len(pods):,}", "plain" if whole else "bad")
         counts = Counter(map(occupancy.zone_of, nodes.elements()))
         spread = ["+".join(str(counts[zone]) for zone in zones)] * by_zone
+        where = _nodes(nodes) if nodes else faint("none")
         sign = GOOD if whole else WARN if pods[0].status == "gated" else BAD
-        return [(sign, name(workload)), share, *spread, _nodes(nodes)]
+        return [(sign, name(workload)), share, *spread, where]
 
     groups = grouped(placements, lambda each: workload_of(each.pod, each.workload))
     ordered = sorted(groups.items(), key=lambda group: all(each.node for each in group[1]))

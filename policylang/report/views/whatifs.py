@@ -89,7 +89,7 @@ def _rollout(rollout: Rollout) -> Section:
     if rollout.remedy:
         lines.append(("With ", quote(rollout.remedy), " the rollout would finish."))
     title = BAD, "The rollout of ", name(rollout.workload), f" hangs at step {rollout.stuck_at:,}"
-    return Section(title, [facts, Table(("step", ""), rows, numeric=[0]), Paragraph(lines)])
+    return Section(title, [facts, Table(("step", "event"), rows, numeric=[0]), Paragraph(lines)])
 
 
 def _step(step: Step) -> Line:
