@@ -88,13 +88,15 @@ class PodAggregate:
         return choose(is_absent(total), None, holds, CONDITION) if self._label else holds
 
     def _narrowed(self, frame: Frame) -> _Candidates | None:
-        """By the index that leaves the fewest."""
+        """By the first index that leaves few, or else the one that leaves the fewest."""
         best = None
         for position, lookup in self._lookups.items():
             pods = lookup(frame)
             if pods is not None and (best is None or len(pods) < len(best.pods)):
                 rest = self._conditions[:position] + self._conditions[position + 1 :]
                 best = _Candidates(pods, rest)
+                if len(pods) <= _FEW_PODS:
+                    break
         return best
 
     def _members(

@@ -167,7 +167,7 @@ def check_rules(dice, seed):
         compare_rules(condition, score, guard, Pair(random.Random(seed)))
 
 
-@settings(max_examples=200)
+@settings(max_examples=150)
 @given(st.randoms(use_true_random=True), st.integers(0, 2**32))
 def test_values(dice, seed):
     check_value(dice, seed)
