@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from attrs import frozen
 from rich.cells import cell_len
@@ -146,29 +147,35 @@ def _wrapped(line: Line, width: int, hang: int = 0) -> list[_Row]:
 
 
 def _table(table: Table, width: int) -> Iterator[_Row]:
-    """The last column wraps; where too little room is left for it, it goes under its row."""
+    """A last column of words wraps. What long names leave no room for goes under its row."""
     header = [[Phrase(title, "faint") for title in table.header]] if table.header else []
     cells = [[_row(cell) for cell in row] for row in (*header, *table.rows)]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     start = sum(widths[:-1]) + len(_GAP) * (len(widths) - 1)
     room = width - start
     longest_word = max((_width(word) for row in cells for _, word in _words(row[-1])), default=0)
-    last_is_numeric = len(widths) - 1 in table.numeric
     for row in cells:
-        out: _Row = []
-        for column, cell in enumerate(row if last_is_numeric else row[:-1]):
-            padding = Phrase(" " * (widths[column] - _width(cell)))
-            out += [padding, *cell] if column in table.numeric else [*cell, padding]
-            out.append(Phrase(_GAP))
-        if last_is_numeric:
-            yield out
+        aligned = [
+            _aligned(cell, widths[at], right=at in table.numeric) for at, cell in enumerate(row)
+        ]
+        if len(row) - 1 in table.numeric:
+            if room >= widths[-1]:
+                yield list(chain(*aligned))
+            else:
+                yield row[0]
+                yield from _indented([list(chain(*aligned[1:]))], 4)
         elif room >= min(widths[-1], max(_NARROWEST_WRAPPED_COLUMN, longest_word)):
             first, *rest = _wrapped(row[-1], room)
-            yield out + first
+            yield list(chain(*aligned[:-1], first))
             yield from _indented(rest, start)
         else:
-            yield out
+            yield list(chain(*aligned[:-1]))
             yield from _indented(_wrapped(row[-1], width - 4) if row[-1] else (), 4)
+
+
+def _aligned(cell: _Row, width: int, *, right: bool) -> _Row:
+    padding = Phrase(" " * (width - _width(cell)))
+    return [padding, *cell, Phrase(_GAP)] if right else [*cell, padding, Phrase(_GAP)]
 
 
 def _scores(scores: Scores, width: int) -> list[Block]:

@@ -88,8 +88,8 @@ def test_long_names_stay_whole_within_80_columns(tmp_path):
         f"gke-production-europe-west4-general-pool-5f8d7c9b-{end}" for end in ("x1", "x2", "x3")
     ]
     manifests = [pod("a-rather-long-name-for-a-pod-of-the-checkout-service"), pod("huge", "9")]
-    for command in ("explain", "place"):
-        text = run(command, *inputs(tmp_path, list(map(node, names)), manifests)).stdout
+    for command in (["explain"], ["place"], ["place", "--without-each", "kubernetes.io/hostname"]):
+        text = run(*command, *inputs(tmp_path, list(map(node, names)), manifests)).stdout
         assert max(map(len, text.splitlines())) <= 80
         assert all(name in text for name in names)
 
