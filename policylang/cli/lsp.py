@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -23,4 +24,6 @@ def command(
         raise InputError("`lsp` needs its extra: pip install 'policylang[lsp]'")
     from policylang.lsp.server import serve
 
+    # pygls would wait for its thread that reads the input, and there is nothing to save.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     raise typer.Exit(serve())

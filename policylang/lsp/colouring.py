@@ -6,10 +6,11 @@ from collections.abc import Container
 
 from lsprotocol import types as lsp
 
-from policylang.language.tokens import RESERVED, Token
+from policylang.language.tokens import RESERVED, Token, lines_of
 from policylang.language.vocabulary import AGGREGATES, FUNCTIONS, ROOTS
 from policylang.lsp.documents import Document
 from policylang.lsp.keywords import KEYWORDS
+from policylang.lsp.positions import start_of
 
 _KINDS = ("keyword", "comment", "string", "number", "property", "function", "class")
 LEGEND = lsp.SemanticTokensLegend(list(_KINDS), [])
@@ -20,14 +21,18 @@ def semantic_tokens(document: Document) -> lsp.SemanticTokens:
     tokens, lets = document.analysis.parsed.tokens, document.analysis.table.lets
     words = ["", *(token.text for token in tokens), ""]
     data: list[int] = []
-    last = lsp.Position(0, 0)
+    lines, units = lines_of(document.source.text), document.positions.codec.client_num_units
+    last_line, last_column = 1, 0
     for token, before, after in zip(tokens, words, words[2:], strict=False):
         if kind := _kind(token, before, after, lets):
-            where = document.positions.range_of(token.span)
-            start, lines = where.start, where.start.line - last.line
-            offset = start.character - (0 if lines else last.character)
-            data += lines, offset, where.end.character - start.character, _KINDS.index(kind), 0
-            last = start
+            line, column = start_of(token.span)
+            # Counting on from the last token keeps a long line from costing its square.
+            if line == last_line and last_column:
+                offset = units(lines[line - 1][last_column - 1 : column - 1])
+            else:
+                offset = document.positions.position_of(document.source, (line, column)).character
+            data += line - last_line, offset, units(token.text), _KINDS.index(kind), 0
+            last_line, last_column = line, column
     return lsp.SemanticTokens(data)
 
 

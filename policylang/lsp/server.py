@@ -6,21 +6,26 @@ import asyncio
 import sys
 from contextlib import redirect_stdout, suppress
 from importlib.metadata import version
+from operator import attrgetter
+from typing import Any
 
 from lsprotocol import types as lsp
-from pygls.capabilities import get_capability
+from lsprotocol.types import CompletionItemKind as Kind
 from pygls.lsp.server import LanguageServer
 
 import policylang
-from policylang.errors import Error, PolicyError, printable
+from policylang.errors import Error, PolicyError, Source, printable
 from policylang.language.sources import SUFFIX
 from policylang.lsp import assistance, colouring
 from policylang.lsp.diagnostics import SOURCE, diagnostics, quick_fixes
 from policylang.lsp.documents import Document, read_document
+from policylang.lsp.positions import Positions
 from policylang.plugins.registry import signatures
 
 _PAUSE_SECONDS = 0.05
 """Keystrokes that come closer together than this are checked as one."""
+_OFFERED_UNASKED = (Kind.Field, Kind.Property, Kind.EnumMember, Kind.File)
+"""A menu that opened at every division or closing quote would take the next Enter."""
 
 
 class PolicyServer(LanguageServer):
@@ -38,8 +43,14 @@ class PolicyServer(LanguageServer):
             return read_document(self.workspace, named.uri, self._plugins)
         return None
 
+    def capability(self, path: str) -> Any:
+        """None where the editor is silent on it."""
+        with suppress(AttributeError):
+            return attrgetter(path)(self.client_capabilities)
+        return None
+
     def markup(self, capability: str) -> lsp.MarkupKind:
-        known = get_capability(self.client_capabilities, f"text_document.{capability}") or ()
+        known = self.capability(f"text_document.{capability}") or ()
         markdown = lsp.MarkupKind.Markdown
         return markdown if markdown in known else lsp.MarkupKind.PlainText
 
@@ -70,8 +81,7 @@ class PolicyServer(LanguageServer):
 
 
 def _initialized(ls: PolicyServer, _params: lsp.InitializedParams) -> None:
-    able = "workspace.did_change_watched_files.dynamic_registration"
-    if get_capability(ls.client_capabilities, able):
+    if ls.capability("workspace.did_change_watched_files.dynamic_registration"):
         options = lsp.DidChangeWatchedFilesRegistrationOptions(
             [lsp.FileSystemWatcher(f"**/*{SUFFIX}")]
         )
@@ -93,7 +103,9 @@ def _completion(ls: PolicyServer, params: lsp.CompletionParams) -> list[lsp.Comp
         return []
     point = document.positions.point_at(document.source, params.position)
     markup = ls.markup("completion.completion_item.documentation_format")
-    return list(assistance.completions(document, point, markup))
+    items = assistance.completions(document, point, markup)
+    is_unasked = params.context and params.context.trigger_character
+    return [item for item in items if not is_unasked or item.kind in _OFFERED_UNASKED]
 
 
 def _hover(ls: PolicyServer, params: lsp.HoverParams) -> lsp.Hover | None:
@@ -119,14 +131,13 @@ def _code_action(ls: PolicyServer, params: lsp.CodeActionParams) -> list[lsp.Cod
 
 
 def _formatting(ls: PolicyServer, params: lsp.DocumentFormattingParams) -> list[lsp.TextEdit]:
-    if not (document := ls.document(params.text_document)):
-        return []
+    text = ls.workspace.get_text_document(params.text_document.uri).source
     try:
-        formatted = policylang.format_policy(document.source.text)
+        formatted = policylang.format_policy(text)
     except PolicyError:
         return []  # The syntax error is already underlined.
-    edit = lsp.TextEdit(document.positions.whole(document.source), formatted)
-    return [] if formatted == document.source.text else [edit]
+    whole = Positions(ls.workspace.position_codec).whole(Source("", text))
+    return [] if formatted == text else [lsp.TextEdit(whole, formatted)]
 
 
 def _colours(ls: PolicyServer, params: lsp.SemanticTokensParams) -> lsp.SemanticTokens | None:
