@@ -1,0 +1,144 @@
+"""What programs are written against: names, signatures, flags, plugins and JSON keys.
+
+A line of surface.txt is a promise. Add lines for what is new, and never change or remove one.
+"""
+
+import inspect
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import typer
+
+import policylang
+from policylang.cli.app import build_app
+
+HERE = Path(__file__).parent
+SHOP = HERE.parent / "policies/examples/shop"
+HOST = "kubernetes.io/hostname"
+# The embedding page says which members of these are public.
+PARTLY_PUBLIC = {
+    "State": "count pods_on pod warn",
+    "Node": "name labels annotations allocatable taints conditions",
+    "Pod": "name namespace key labels annotations priority node_name phase ready terminating spec",
+}
+BUILT_BY_USERS = ("Between", "Delegate", "Refusal", "Rejection")
+
+
+def parameters(label, function):
+    yield label
+    for place, each in enumerate(inspect.signature(function).parameters.values()):
+        where = each.kind.name.lower() if each.kind != each.POSITIONAL_OR_KEYWORD else place
+        default = "" if each.default is each.empty else f" = {each.default!r}"
+        if each.name != "self":
+            yield f"{label}({each.name}{default}) {where}"
+
+
+def members(cls, seen):
+    """A class's public members, and those of our classes that they lead to."""
+    if cls in seen:
+        return
+    seen.add(cls)
+    own = {name: each for name, each in inspect.getmembers(cls) if not name.startswith("_")}
+    inherited = (
+        name for base in (Exception, Sequence) if issubclass(cls, base) for name in dir(base)
+    )
+    for name in PARTLY_PUBLIC.get(cls.__name__, "").split() or own.keys() - set(inherited):
+        label, member = f"{cls.__name__}.{name}", own[name]
+        yield from parameters(label, member) if inspect.isfunction(member) else [label]
+    if cls.__name__ not in PARTLY_PUBLIC:
+        public = (hint for name, hint in cls.__annotations__.items() if not name.startswith("_"))
+        for word in re.findall(r"\w+", " ".join(public)):
+            other = getattr(sys.modules[cls.__module__], word, None)
+            if inspect.isclass(other) and other.__module__.startswith("policylang."):
+                yield from members(other, seen)
+
+
+def library():
+    seen = set()
+    for name in policylang.__all__:
+        thing = getattr(policylang, name)
+        called = inspect.isfunction(thing) or name in BUILT_BY_USERS
+        yield from parameters(name, thing) if called else [name]
+        if inspect.isclass(thing):
+            yield from members(thing, seen)
+
+
+def plugins():
+    for plugin in policylang.list_plugins():
+        yield from [f"require {plugin.name}"] * plugin.is_predicate
+        yield from [f"prefer {plugin.name}"] * plugin.is_priority
+        for each in plugin.arguments:
+            yield f"plugin {plugin.name}({each.name}: {each.default}) {each.type}"
+
+
+def flags():
+    for name, command in typer.main.get_command(build_app()).commands.items():
+        for parameter in command.params:
+            for option in parameter.opts:
+                yield f"policylang {name} {option}"
+            for choice in getattr(parameter.type, "choices", ()):
+                yield f"policylang {name} {parameter.opts[-1]} {choice}"
+
+
+def workload(kind, name, namespace, cpu, **spec):
+    container = {"name": "main", "image": "new", "resources": {"requests": {"cpu": cpu}}}
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container], **spec}}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": kind,
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"selector": {"matchLabels": {"app": name}}, "template": template},
+    }
+
+
+def paths(value, prefix):
+    if isinstance(value, list):
+        for item in value:
+            yield from paths(item, f"{prefix}[]")
+    elif isinstance(value, dict) and not prefix.endswith((".scores", ".resources")):
+        for key, item in value.items():
+            yield f"{prefix}.{key}"
+            yield from paths(item, f"{prefix}.{key}")
+
+
+def json_keys(folder):
+    manifests, policy = folder / "busy.json", folder / "harsh.policy"
+    urgent = {"priorityClassName": "system-cluster-critical"}
+    busy = [
+        workload("DaemonSet", "agent", "shop", "10m"),
+        workload("Deployment", "coredns", "kube-system", "100m", schedulerName="other"),
+        workload("Deployment", "big", "shop", "3", nodeSelector={HOST: "general-a1"}, **urgent),
+        workload(
+            "Deployment", "bigger", "shop", "3500m", nodeSelector={HOST: "general-a1"}, **urgent
+        ),
+    ]
+    manifests.write_text(json.dumps(busy))
+    policy.write_text(
+        'require no: node.name == "a" test "t" { given node "b" place pod "p" expect placed }'
+    )
+    cluster = ["-c", "cluster.yaml"]
+    for name, *arguments in (
+        ["explain", *cluster, "-f", manifests],
+        ["place", *cluster, "-f", manifests, "--without", "general-b2", "--fill", "--preempt"],
+        ["place", *cluster, "--without-each", "topology.kubernetes.io/zone"],
+        ["audit", *cluster, "-p", policy],
+        ["diff", "shop.policy", "binpack", *cluster, "-f", "app.yaml"],
+        ["check", policy],
+        ["test", "--coverage", policy],
+        ["plugins"],
+    ):
+        command = [sys.executable, "-m", "policylang", name, *arguments, "-o", "json"]
+        done = subprocess.run(command, cwd=SHOP, capture_output=True, text=True, check=False)
+        assert done.stdout, done.stderr
+        yield from paths(json.loads(done.stdout), f"json {name} ")
+
+
+def test_the_public_surface_is_as_promised(tmp_path):
+    promised = set((HERE / "surface.txt").read_text(encoding="utf-8").splitlines())
+    found = {*library(), *plugins(), *flags(), *json_keys(tmp_path)}
+    assert not promised - found, "broken:\n" + "\n".join(sorted(promised - found))
+    assert not found - promised, "add, if meant:\n" + "\n".join(sorted(found - promised))
