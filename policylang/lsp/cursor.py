@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 
-import lark
 from attrs import frozen
 
 from policylang.errors import Span
-from policylang.language.parser import Parsed, _pieces
-from policylang.language.syntax_errors import _accepted
+from policylang.language.parser import Parsed
 from policylang.language.tokens import CLOSERS, OPENERS, Token
+from policylang.language.unfinished import expected_after, tokens_by_statement
 from policylang.lsp.positions import Point, end_of, start_of
 
 STEPS = ("given", "place", "expect")
@@ -58,12 +56,10 @@ class Cursor:
 
     def expected(self) -> set[str] | None:
         """What the grammar lets come here; None after a syntax error."""
-        with suppress(lark.UnexpectedToken):
-            return _accepted(self.before)
-        if step := self.step:
-            with suppress(lark.UnexpectedToken):
-                return _accepted([*self.before[:3], *step])
-        return None
+        expected = expected_after(self.before)
+        if expected is None and self.step:
+            return expected_after([*self.before[:3], *self.step])
+        return expected
 
 
 def _is_text(token: Token) -> bool:
@@ -80,10 +76,8 @@ def cursor_at(parsed: Parsed, point: Point, *, typing: bool) -> Cursor:
         if not (typing and _is_outside(token, point))
     ]
     word = touched[-1] if touched else Token("NAME", "", Span(parsed.source, *point, *point))
-    tokens = [token for token in parsed.tokens if token.type != "COMMENT"]
     start, end = start_of(word.span), end_of(word.span)
-    statements = list(_pieces(tokens))
-    begun = [each for each in statements if start_of(each[0].span) < start]
+    begun = [each for each in tokens_by_statement(parsed) if start_of(each[0].span) < start]
     statement = begun[-1] if begun else []
     return Cursor(
         word,
