@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from attrs import evolve
 
@@ -25,7 +25,7 @@ _PARENT_KINDS = {"ReplicaSet": "Deployment", "Job": "CronJob"}
 class Workload(Replicas):
     """Replicas that join the running pods' revision, if the dump proves it to be theirs."""
 
-    def __init__(self, controller: Controller, state: State) -> None:
+    def __init__(self, controller: Controller, state: State, pending: Sequence[Pod]) -> None:
         running = list(running_pods(controller, state).values())
         stored = state.catalog.controller(controller.kind, controller.name, controller.namespace)
         self.kind = controller.kind
@@ -36,8 +36,12 @@ class Workload(Replicas):
         self.runs = bool(running)
         self._sample = _of_this_template(controller, stored, running, state.catalog)
         self.notices = [] if self._sample else list(_notices(controller, stored, running))
+        self.notices += _obstacles(controller, stored, pending, state.catalog)
         if self._sample:
             self._join(self._sample)
+        if self.kind == "Deployment":
+            # A later run on this one's cluster tells by it which template the pods have.
+            self.objects = (self.controller, evolve(self.objects[-1], original=controller.original))
 
     def is_current(self, pod: Pod) -> bool:
         """Whether an update leaves this running pod alone."""
@@ -55,7 +59,6 @@ class Workload(Replicas):
                 name=sample.owner.name,
                 uid=sample.owner.uid,
                 selector=(self.controller.selector or Selector()) & Selector.of(marks),
-                original=self.controller.original,
             )
             self.objects = (self.controller, child)
 
@@ -73,6 +76,14 @@ def owners_of(pod: Pod, catalog: Catalog) -> set[Identity]:
         if owner.kind == "ReplicaSet" or suffix.isdigit():
             found.add((_PARENT_KINDS[owner.kind], pod.namespace, parent))
     return found
+
+
+def ordered_set_of(pod: Pod, catalog: Catalog) -> Identity | None:
+    """The pod's StatefulSet, if that is known to make its pods one after another."""
+    if pod.owner is None or pod.owner.kind != "StatefulSet":
+        return None
+    found = catalog.controller(pod.owner.kind, pod.owner.name, pod.namespace)
+    return identity(found) if found and found.pod_management_policy == "OrderedReady" else None
 
 
 def running_pods(controller: Controller, state: State) -> dict[int, Pod]:
@@ -139,3 +150,25 @@ def _notices(
         yield notice("assumed-rollout", subject, text)
     if read_field(applied, "spec", "paused"):
         yield notice("unmodelled-feature", subject, "it is paused, but is rolled out as if resumed")
+
+
+def _obstacles(
+    applied: Controller, stored: Controller | None, pending: Sequence[Pod], catalog: Catalog
+) -> Iterator[Notice]:
+    """What would stop the update in a cluster, wherever its pods might fit."""
+    if applied.kind not in ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"):
+        return
+    new, old = applied.selector, stored.selector if stored else None
+    if new and old and set(new.requirements) != set(old.requirements):
+        text = "its selector differs from the stored one, so the API server would refuse it"
+        yield notice("changed-selector", f"{applied.kind} {applied.namespace}/{applied.name}", text)
+    if applied.kind != "StatefulSet" or applied.pod_management_policy != "OrderedReady":
+        return
+    text = (
+        "it is pending, perhaps with an earlier template, which under `OrderedReady` "
+        "its StatefulSet does not replace; it is taken as deleted"
+    )
+    for pod in pending:
+        own = identity(applied) in owners_of(pod, catalog)
+        if own and not _of_this_template(applied, stored, [pod], catalog):
+            yield notice("pending-replica", f"pod {pod.key}", text)

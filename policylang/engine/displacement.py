@@ -11,6 +11,8 @@ from policylang.cluster.state import State
 from policylang.engine.pipeline import Pipeline, Stage
 from policylang.engine.placer import is_daemon
 from policylang.engine.plan import Fate
+from policylang.engine.preemption import guarded_by_budgets
+from policylang.errors import Notice
 from policylang.plugins.claims import find_claim, reserve_claim
 from policylang.plugins.volume_binding import VolumeBinding
 from policylang.plugins.volume_zone import VolumeZone
@@ -59,6 +61,21 @@ def _renew_claims(pod: Pod, state: State) -> None:
             reserve_claim(evolve(found, selected_node=""), state)
             text = "its volume is yet to be made, so is taken to follow the pod to any node"
             state.notices.append(notice("unprovisioned-volume", f"pod {pod.key}", text))
+
+
+def blocked_drain(number: int, state: State) -> list[Notice]:
+    pod = state.pod(number)
+    if not (pod.ready and guarded_by_budgets([number], state)):
+        return []
+    text = "its disruption budget allows no eviction now, so a drain would wait for it"
+    return [notice("disruption-budget", f"pod {pod.key}", text)]
+
+
+def broken_budgets(victims: list[int], state: State) -> list[Notice]:
+    """kube-scheduler breaks a budget where it must, and one eviction here does not see the last."""
+    text = "its eviction is more than its disruption budget allows"
+    guarded = sorted(guarded_by_budgets(victims, state))
+    return [notice("disruption-budget", f"pod {state.pod(each).key}", text) for each in guarded]
 
 
 def is_stranded(pod: Pod, state: State) -> bool:

@@ -50,7 +50,9 @@ def explain(
 def _replica(workload: Workload, state: State) -> Pod:
     """A DaemonSet's is tied to no node, so that one decision gives its verdict on each."""
     if workload.kind == "StatefulSet":
-        return workload.pod(0)
+        ordinals = map(workload.pod, range(workload.count if workload.runs else 0))
+        missing = (pod for pod in ordinals if state.find(pod.namespace, pod.name) is None)
+        return next(missing, workload.pod(0))
     free = (
         pod for pod in map(workload.pod, count()) if state.find(pod.namespace, pod.name) is None
     )

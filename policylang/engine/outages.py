@@ -48,7 +48,7 @@ def lose_each(
                 value=value,
                 nodes=tuple(names[node] for node in nodes.tolist()),
                 displaced=displaced,
-                unplaced=tuple(placer.placements[key] for key in placer.unplaced),
+                unplaced=tuple(each for each in placer.placements.values() if each.node is None),
             )
         )
         notices += placer.state.notices

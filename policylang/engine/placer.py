@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
 import numpy as np
@@ -88,7 +88,7 @@ class Placer:
     """Is told how many pods have been tried."""
     placements: dict[str, Placement] = field(factory=dict, init=False)
     unplaced: dict[str, Pod] = field(factory=dict, init=False)
-    victims: list[tuple[Pod, str]] = field(factory=list, init=False)
+    victims: list[tuple[int, str]] = field(factory=list, init=False)
     """Evicted pods that nobody has dealt with yet, each with its preemptor."""
     _failures: dict[PodSpec, tuple[int, Pod, Placement]] = field(factory=dict, init=False)
 
@@ -118,6 +118,15 @@ class Placer:
     def forget(self, key: str) -> None:
         self.placements.pop(key, None)
         self.unplaced.pop(key, None)
+
+    def hold_back(self, pods: Iterable[Pod], first: Placement) -> None:
+        """Under `OrderedReady`, the pods after one that has no node are not created."""
+        message = f"not created while {first.pod} has no node (podManagementPolicy: OrderedReady)"
+        for pod in pods:
+            self.forget(pod.key)
+            self.placements[pod.key] = Placement(
+                pod=pod.key, workload=first.workload, status="unschedulable", message=message
+            )
 
     def _repeated_failure(self, pod: Pod) -> Placement | None:
         if pod.spec not in self._failures or pod.owner is None:
@@ -149,9 +158,10 @@ class Placer:
         """The pod goes to the node that it has made room on, as a nominated pod does."""
         state, name = self.state, self.state.nodes.names[eviction.node]
         victims = [state.pod(number) for number in eviction.victims]
-        for number in eviction.victims:
+        for number, victim in zip(eviction.victims, victims, strict=True):
             state.remove(number)
-        self.victims += [(victim, pod.key) for victim in victims]
+            self.forget(victim.key)
+            self.victims.append((number, pod.key))
         self.rules.pipeline.bind(pod, state, eviction.node)
         return Placement(
             pod=pod.key,

@@ -11,6 +11,7 @@ from attrs import evolve, frozen
 
 from policylang.cluster.catalog import identity
 from policylang.cluster.defaults import with_ephemeral_claims
+from policylang.cluster.gaps import notice
 from policylang.cluster.pod import Pod
 from policylang.cluster.replicas import MOST_REPLICAS
 from policylang.engine.controllers import Workload, owners_of, running_pods
@@ -24,7 +25,7 @@ from policylang.engine.run import Run
 from policylang.engine.snapshot import Cluster
 from policylang.engine.update import Update
 from policylang.engine.workloads import Intake, Progress, Workloads, pick
-from policylang.errors import InputError, printable
+from policylang.errors import InputError, Notice, printable
 
 
 @frozen
@@ -57,6 +58,7 @@ def place(
         total = placing.size
         placer.on_try = lambda done: progress(done, max(done, total))
     displaced = placing.run.finish()
+    placer.state.notices += _tried_too_soon(placer)
     fills = placing.fill() if fill else ()
     return Plan(
         placements=tuple(placer.placements.values()),
@@ -68,6 +70,18 @@ def place(
         displaced=displaced,
         fills=fills,
     )
+
+
+def _tried_too_soon(placer: Placer) -> Iterator[Notice]:
+    """A later pod may have met its affinity, or a later update have freed its room."""
+    text = "it fits after later pods and updates, when kube-scheduler would try it again"
+    remote = {stage.name for stage in placer.rules.pipeline.predicates if stage.remote}
+    # The first of each kind: the others might not fit beside it.
+    firsts = {(pod.spec, pod.owner): pod for pod in reversed(placer.unplaced.values())}
+    for pod in reversed(firsts.values()):
+        causes = placer.placements[pod.key].causes
+        if causes and remote.isdisjoint(each.rule for each in causes) and placer.fits(pod):
+            yield notice("fits-later", f"pod {pod.key}", text)
 
 
 def _scales(workload: Workload) -> bool:
@@ -200,15 +214,20 @@ class _Placing:
         run.add(batch.pods[0] if batch.pods else workload.pod(0), task)
 
     def _update(self, batch: _Batch) -> None:
-        update = Update.of(batch.workload, self.run.placer, batch.pods)
-        match batch.workload.kind:
+        workload, placer = batch.workload, self.run.placer
+        waiting = self.run.withdraw(workload)
+        for pod in waiting:
+            placer.forget(pod.key)
+        update = Update.of(workload, placer, batch.pods)
+        match workload.kind:
             case "DaemonSet":
                 self.rollouts.append(update_daemon_set(update))
             case "StatefulSet":
                 self.rollouts.append(update_stateful_set(update))
             case _:
+                update.unborn.extendleft(filter(workload.is_current, reversed(waiting)))
                 self.rollouts.append(update_replicas(update, self._old_copies))
-        self.run.supersede(batch.workload)
+        self.run.withdraw(workload)
 
     def fill(self) -> tuple[Fill, ...]:
         sources = [

@@ -6,17 +6,18 @@ A pod that has a node is taken to become ready, and a stopped pod to be gone at 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from attrs import evolve
 
+from policylang.cluster.gaps import notice
 from policylang.cluster.pod import Pod
 from policylang.engine.controllers import Workload
 from policylang.engine.placer import Placer
 from policylang.engine.plan import Rollout
-from policylang.engine.results import Placement
 from policylang.engine.update import Update, in_pods
+from policylang.errors import Notice
 
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 _PHASES = {"Unknown": 1, "Running": 2}
@@ -163,20 +164,11 @@ def _deletion_cost(pod: Pod) -> int:
 
 
 def start_in_order(pods: Sequence[Pod], placer: Placer, start: Callable[[Pod], object]) -> None:
-    """Under `OrderedReady`, the pods after one that has no node are not created."""
     for index, pod in enumerate(pods):
         start(pod)
         if (first := placer.placements[pod.key]).node is None:
-            _hold_back(pods[index + 1 :], first, placer)
+            placer.hold_back(pods[index + 1 :], first)
             return
-
-
-def _hold_back(pods: Iterable[Pod], first: Placement, placer: Placer) -> None:
-    message = f"not created while {first.pod} has no node (podManagementPolicy: OrderedReady)"
-    for pod in pods:
-        placer.placements[pod.key] = Placement(
-            pod=pod.key, workload=first.workload, status="unschedulable", message=message
-        )
 
 
 def update_stateful_set(update: Update) -> Rollout:
@@ -198,11 +190,27 @@ def update_stateful_set(update: Update) -> Rollout:
         update.retry()
     rolls = outdated and controller.strategy.type != "OnDelete"
     if rolls:
+        update.placer.state.notices += _not_followed(update.workload, replicas, running)
         _replace_from_the_top(update, replicas, running, in_order=in_order)
     _restart_preempted(update, [pod for pod in replicas if pod.name in running])
     if not rolls:
         return update.result("OnDelete" if outdated else "Scale", len(replicas))
     return evolve(update.result("RollingUpdate", len(replicas)), max_surge=0, max_unavailable=1)
+
+
+def _not_followed(
+    workload: Workload, replicas: Sequence[Pod], running: Mapping[str, int]
+) -> Iterator[Notice]:
+    strategy, subject = workload.controller.strategy, f"StatefulSet {workload.key}"
+    if in_pods(strategy.max_unavailable or 1, len(replicas), round_up=False) > 1:
+        text = (
+            "its `maxUnavailable` needs the feature gate MaxUnavailableStatefulSet, "
+            "which is taken to be off, so pods are replaced one at a time"
+        )
+        yield notice("unmodelled-feature", subject, text)
+    if any(pod.name not in running for pod in replicas[: strategy.partition]):
+        text = "a missing pod below its `partition` gets the old template, but is judged by the new"
+        yield notice("unmodelled-feature", subject, text)
 
 
 def _replace_from_the_top(

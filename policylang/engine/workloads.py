@@ -59,9 +59,11 @@ class Intake:
     def of(cls, workloads: Workloads | None, cluster: Cluster) -> Intake:
         if workloads is None:
             return cls(cluster._state.fork(), cluster.pending, (), None, [*cluster.warnings])
-        found, stored = workloads._found, cluster._state.catalog
+        found, stored, pending = workloads._found, cluster._state.catalog, cluster.pending
         controllers = [
-            Workload(each, cluster._state) for each in found.objects if isinstance(each, Controller)
+            Workload(each, cluster._state, pending)
+            for each in found.objects
+            if isinstance(each, Controller)
         ]
         objects = [*found.objects, *(item for each in controllers for item in each.objects)]
         if any(isinstance(item, Claim) for item in objects):
@@ -100,6 +102,7 @@ class Intake:
 
 def pick(pods: Sequence[Pod], names: Collection[str]) -> list[Pod]:
     """The pods with the given `name` or `namespace/name`; all of them if none is given."""
+    names = [names] if isinstance(names, str) else names
     known = {name for pod in pods for name in (pod.name, pod.key)} if names else set()
     for name in names:
         if name not in known:

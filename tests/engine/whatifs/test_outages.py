@@ -165,3 +165,30 @@ def test_an_outage_equals_a_run_without_those_nodes(preempt):
 def test_a_label_that_no_node_has_is_an_error():
     with pytest.raises(policylang.Error, match=f"did you mean `{ZONE}`"):
         without_each("zone", NODES)
+
+
+@pytest.mark.parametrize(
+    ("management", "fate"), [("OrderedReady", "unschedulable"), ("Parallel", "moved")]
+)
+@pytest.mark.parametrize("applied", [False, True])
+def test_an_ordered_set_makes_no_pod_after_one_without_a_node(management, fate, applied):
+    stored = controller("StatefulSet", "web", 2, {"podManagementPolicy": management})
+    cluster = [*NODES, stored, *reversed(running(stored, "aa"))]
+    policy = "require not_first: pod.ordinal > 0"
+    plan = place(cluster, *[stored] * applied, policy=policy, without=["a"])
+    assert fates(plan) == {"web-0": "unschedulable", "web-1": fate}
+
+
+def test_an_ordered_sets_lowest_pod_gets_the_last_room():
+    stored = controller("StatefulSet", replicas=3, cpu=4)
+    cluster = [node("a", 12), node("b"), stored, *reversed(running(stored, "aaa"))]
+    outage = without_each(HOSTNAME, cluster).outages[0]
+    assert fates(outage) == {"web-0": "moved", "web-1": "unschedulable", "web-2": "unschedulable"}
+    assert [each.pod for each in outage.unplaced] == ["default/web-1", "default/web-2"]
+
+
+def test_an_unchanged_manifest_changes_no_fate():
+    stored = controller("Deployment", replicas=3, affinity=apart())
+    plan = place([*NODES, stored, *running(stored, "abc")], stored, without=["a"])
+    assert fates(plan) == {"web-old-0": "unschedulable"}
+    assert nodes_of(plan) == {"web-old-0": None}

@@ -215,3 +215,8 @@ def test_daemon_pods_count_towards_the_limit_on_pods():
     manifests = controller("Deployment", replicas=500_000), controller("DaemonSet")
     with pytest.raises(policylang.Error, match="limit of 500,000"):
         place([node("a")], *manifests)
+
+
+def test_one_name_may_stand_for_a_list_of_pods():
+    plan = place([node("a")], pod("one"), pod("two"), pods="two")
+    assert nodes_of(plan) == {"two": "a"}

@@ -197,3 +197,19 @@ def test_a_stateful_set_shrinks_and_updates_from_the_top():
 def test_explain_judges_the_first_new_pod_beside_the_old_ones_that_it_meets(settings, fits):
     (decision,) = explain(CROWDED, newer(settings=settings))
     assert (decision.node is not None) == fits
+
+
+def test_going_back_from_a_hung_rollout_in_a_plans_cluster_replaces_nothing():
+    policy, cluster = policylang.load_policy(), policylang.load_cluster(*nodes(3))
+    for manifest in (OLD, newer(), OLD):
+        plan = policy.place(policylang.load_workloads(manifest), cluster)
+        cluster = plan.cluster
+    assert [(each.strategy, each.steps) for each in plan.rollouts] == [("Scale", ())]
+    assert not cluster.pending
+
+
+def test_explain_judges_the_pod_that_a_stateful_set_would_add():
+    old = controller("StatefulSet", replicas=3, affinity=apart())
+    more = controller("StatefulSet", replicas=4, affinity=apart())
+    (decision,) = explain([*nodes(3), old, *running(old, "abc")], more)
+    assert (decision.pod, decision.node) == ("default/web-3", None)
