@@ -19,7 +19,6 @@ from policylang.errors import Notice
 
 _REVISION, _GENERATION = "controller-revision-hash", "pod-template-generation"
 _MARKS = ("pod-template-hash", _REVISION, _GENERATION)
-_PARENT_KINDS = {"ReplicaSet": "Deployment", "Job": "CronJob"}
 
 
 class Workload(Replicas):
@@ -33,7 +32,7 @@ class Workload(Replicas):
             controller = evolve(controller, replicas=sum(not pod.terminating for pod in running))
         super().__init__(controller, state.catalog)
         self.key = f"{controller.namespace}/{controller.name}"
-        self.runs = bool(running)
+        self.runs, self._stored = bool(running), stored
         self._sample = _of_this_template(controller, stored, running, state.catalog)
         self.notices = [] if self._sample else list(_notices(controller, stored, running))
         self.notices += _obstacles(controller, stored, pending, state.catalog)
@@ -48,6 +47,11 @@ class Workload(Replicas):
         if self.kind in ("ReplicaSet", "ReplicationController", "Job"):
             return True
         return self._sample is not None and _revision(pod) == _revision(self._sample)
+
+    def would_make(self, pod: Pod) -> bool:
+        """Whether its controller would put one just like it in place of this running pod."""
+        unchanged = self._stored is not None and same_template(self.controller, self._stored)
+        return self.is_current(pod) and (unchanged or self._sample is not None)
 
     def _join(self, sample: Pod) -> None:
         labels = {key: value for key, value in self._template.labels.items() if key not in _MARKS}
@@ -69,12 +73,10 @@ def owners_of(pod: Pod, catalog: Catalog) -> set[Identity]:
         return set()
     top = catalog.top_owner(pod)
     found = {(each.kind, pod.namespace, each.name) for each in (owner, top)}
-    if owner.kind in _PARENT_KINDS and not catalog.controller(
-        owner.kind, owner.name, pod.namespace
-    ):
+    if owner.kind == "Job" and not catalog.controller(owner.kind, owner.name, pod.namespace):
         parent, _, suffix = owner.name.rpartition("-")
-        if owner.kind == "ReplicaSet" or suffix.isdigit():
-            found.add((_PARENT_KINDS[owner.kind], pod.namespace, parent))
+        if suffix.isdigit():
+            found.add(("CronJob", pod.namespace, parent))
     return found
 
 
@@ -89,7 +91,7 @@ def ordered_set_of(pod: Pod, catalog: Catalog) -> Identity | None:
 def running_pods(controller: Controller, state: State) -> dict[int, Pod]:
     """A controller's bound pods, by number."""
     query: Query = Tagged(("owner", controller.kind, controller.name))
-    if controller.kind in _PARENT_KINDS.values():
+    if controller.kind in ("Deployment", "CronJob"):
         labels = controller.template.labels if controller.template else {}
         selector = controller.selector or Selector.of(labels)
         query = Selected(selector, frozenset([controller.namespace]))

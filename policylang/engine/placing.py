@@ -225,7 +225,7 @@ class _Placing:
             case "StatefulSet":
                 self.rollouts.append(update_stateful_set(update))
             case _:
-                update.unborn.extendleft(filter(workload.is_current, reversed(waiting)))
+                update.unborn.extendleft(filter(workload.would_make, reversed(waiting)))
                 self.rollouts.append(update_replicas(update, self._old_copies))
         self.run.withdraw(workload)
 

@@ -43,7 +43,7 @@ def scene(rng):
     return [*(node(name, rng.randint(3, 5)) for name in "abc"), *stored], manifests
 
 
-@pytest.mark.parametrize("seed", [*range(80), 1561])
+@pytest.mark.parametrize("seed", [*range(80), 310, 771, 901, 1561])
 def test_a_plan_tells_the_truth_about_its_cluster(seed):
     rng = random.Random(seed)
     cluster, manifests = scene(rng)

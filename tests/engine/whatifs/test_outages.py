@@ -187,8 +187,9 @@ def test_an_ordered_sets_lowest_pod_gets_the_last_room():
     assert [each.pod for each in outage.unplaced] == ["default/web-1", "default/web-2"]
 
 
-def test_an_unchanged_manifest_changes_no_fate():
-    stored = controller("Deployment", replicas=3, affinity=apart())
+@pytest.mark.parametrize("kind", ["Deployment", "ReplicaSet"])
+def test_an_unchanged_manifest_changes_no_fate(kind):
+    stored = controller(kind, replicas=3, affinity=apart())
     plan = place([*NODES, stored, *running(stored, "abc")], stored, without=["a"])
     assert fates(plan) == {"web-old-0": "unschedulable"}
     assert nodes_of(plan) == {"web-old-0": None}

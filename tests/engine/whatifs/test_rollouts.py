@@ -213,3 +213,10 @@ def test_explain_judges_the_pod_that_a_stateful_set_would_add():
     more = controller("StatefulSet", replicas=4, affinity=apart())
     (decision,) = explain([*nodes(3), old, *running(old, "abc")], more)
     assert (decision.pod, decision.node) == ("default/web-3", None)
+
+
+def test_a_replica_set_with_a_longer_name_is_not_the_deployments():
+    other = pod("web-api-x", "a", ("ReplicaSet", "web-api"), {"app": "web"})
+    plan = place([*nodes(3), other], controller("Deployment", replicas=1))
+    assert not plan.rollouts
+    assert len(plan.cluster.pods) == 2
