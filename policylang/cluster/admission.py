@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import product
+from math import inf
+
 from attrs import evolve
 
 from policylang.cluster.catalog import Catalog
@@ -9,7 +13,7 @@ from policylang.cluster.defaults import label_keys, storage_class_of, with_defau
 from policylang.cluster.gaps import missing_kind
 from policylang.cluster.objects import Claim, LimitRange, PriorityClass, RuntimeClass
 from policylang.cluster.pod import Pod, PodSpec, Toleration
-from policylang.cluster.resources import Container, Requirements, amounts, describe
+from policylang.cluster.resources import Container, Requirements, amounts, describe, peak
 from policylang.errors import InputError, Notice, nearest, printable
 
 _BUILT_IN_CLASSES = {
@@ -71,12 +75,16 @@ class Admission:
         return evolve(pod, spec=spec)
 
     def _limit_ranges(self, pod: Pod, spec: PodSpec) -> PodSpec:
-        for limits in self._catalog.all(LimitRange, pod.namespace):
+        ranges = self._catalog.all(LimitRange, pod.namespace)
+        for limits in ranges:
             spec = evolve(
                 spec,
-                containers=tuple(_limited(pod, each, limits) for each in spec.containers),
-                init_containers=tuple(_limited(pod, each, limits) for each in spec.init_containers),
+                containers=tuple(_limited(each, limits) for each in spec.containers),
+                init_containers=tuple(_limited(each, limits) for each in spec.init_containers),
             )
+        for limits, (type_, field, asked) in product(ranges, _bounded(spec)):
+            if cause := next(_breaches(asked, type_, limits), None):
+                raise _refusal(pod, field, cause)
         return spec
 
     def _priority(self, pod: Pod, spec: PodSpec) -> PodSpec:
@@ -89,7 +97,7 @@ class Admission:
         found = found or PriorityClass(name="")
         if spec.priority not in (None, found.value):
             cause = f"is {spec.priority}, but its PriorityClass gives {found.value}; leave it out"
-            raise _refusal(pod, "spec.priority", cause)
+            raise _refusal(pod, "priority", cause)
         return with_priority(spec, found)
 
     def _runtime_class(self, pod: Pod, spec: PodSpec) -> PodSpec:
@@ -101,12 +109,12 @@ class Admission:
             self._unknown(pod, RuntimeClass, spec.runtime_class_name, guess)
             return spec
         if spec.overhead and spec.overhead != found.overhead:
-            raise _refusal(pod, "spec.overhead", f"differs from RuntimeClass `{found.name}`'s")
+            raise _refusal(pod, "overhead", f"differs from RuntimeClass `{found.name}`'s")
         own = {each.key: each for each in spec.node_selector.requirements}
         for each in found.node_selector.requirements:
             if own.get(each.key, each) != each:
                 cause = f"conflicts with `{each}` of RuntimeClass `{found.name}`"
-                raise _refusal(pod, "spec.nodeSelector", cause)
+                raise _refusal(pod, "nodeSelector", cause)
         return evolve(
             spec,
             overhead=found.overhead,
@@ -122,21 +130,50 @@ class Admission:
             return
         meant = nearest(name, [each.name for each in self._catalog.all(cls)])
         advice = f"; did you mean `{meant}`?" if meant else ""
-        field = f"spec.{cls.kind[0].lower()}{cls.kind[1:]}Name"
+        field = f"{cls.kind[0].lower()}{cls.kind[1:]}Name"
         raise _refusal(pod, field, f"the cluster has no {cls.kind} `{name}`{advice}")
 
 
-def _limited(pod: Pod, container: Container, defaults: LimitRange) -> Container:
+def _limited(container: Container, defaults: LimitRange) -> Container:
     requests = {**defaults.default_requests, **container.resources.requests}
     limits = {**defaults.default_limits, **container.resources.limits}
-    for name, limit in amounts(limits).items():
-        if requests.get(name, 0) > limits[name]:
-            cause = (
-                f"requests more {name} than its limit of {describe(name, limit)}, "
-                f"with the defaults of LimitRange `{defaults.name}`"
-            )
-            raise _refusal(pod, f"container `{container.name}`", cause)
     return evolve(container, resources=Requirements(requests, limits))
+
+
+def _bounded(spec: PodSpec) -> Iterator[tuple[str, str, Requirements]]:
+    """What a LimitRange can bound: its type there, its field, and what it asks for."""
+    for key, listed in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        for index, container in enumerate(listed):
+            yield "Container", f"{key}[{index}].resources", container.resources
+    requests = peak(spec.containers, spec.init_containers, lambda each: each.requests)
+    limits = peak(spec.containers, spec.init_containers, lambda each: each.limits)
+    whole = Requirements(
+        {**requests, **spec.resources.requests}, {**limits, **spec.resources.limits}
+    )
+    yield "Pod", "containers", whole
+
+
+def _breaches(asked: Requirements, type_: str, limit_range: LimitRange) -> Iterator[str]:
+    requests, limits = asked.requests, asked.limits
+    by = f"LimitRange `{limit_range.name}`"
+    for name, limit in amounts(limits).items():
+        defaulted = name in limit_range.default_limits or name in limit_range.default_requests
+        if type_ == "Container" and defaulted and requests.get(name, 0) > limits[name]:
+            yield (
+                f"requests more {name} than its limit of {describe(name, limit)}, "
+                f"with the defaults of {by}"
+            )
+    for bounds in (each for each in limit_range.bounds if each.type == type_):
+        each = f"of each {type_.lower()}"
+        for name, least in amounts(bounds.least).items():
+            if min(requests.get(name, -1), limits.get(name, inf)) < bounds.least[name]:
+                yield f"{by} wants a {name} request of at least {describe(name, least)} {each}"
+        for name, most in amounts(bounds.most).items():
+            if max(requests.get(name, 0), limits.get(name, inf)) > bounds.most[name]:
+                yield f"{by} wants a {name} limit of at most {describe(name, most)} {each}"
+        for name, ratio in bounds.most_ratio.items():
+            if not 0 < 1000 * limits.get(name, 0) <= ratio * requests.get(name, 0):
+                yield f"{by} wants a {name} limit of at most {ratio / 1000:g} times the request"
 
 
 def _default_tolerations(spec: PodSpec) -> PodSpec:
@@ -152,4 +189,5 @@ def _default_tolerations(spec: PodSpec) -> PodSpec:
 
 
 def _refusal(pod: Pod, field: str, cause: str) -> InputError:
-    return InputError(printable(f"the API server would refuse pod {pod.key}: {field}: {cause}"))
+    source = pod.source or f"pod {pod.key}: spec"
+    return InputError(printable(f"{source}.{field}: {cause}"))

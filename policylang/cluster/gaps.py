@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator
 
 from policylang.cluster.catalog import Catalog
 from policylang.cluster.defaults import storage_class_of
-from policylang.cluster.objects import Claim, CsiDriver, StorageClass, Volume
+from policylang.cluster.objects import Claim, CsiDriver, CsiNode, StorageClass, Volume
 from policylang.cluster.pod import Pod
 from policylang.cluster.queries import carried_terms
 from policylang.errors import Notice, printable
 
 _KUBECTL_ARGUMENTS = {
+    "CSINode": "csinodes",
     "Namespace": "namespaces",
     "PersistentVolume": "pv",
     "PersistentVolumeClaim": "pvc -A",
@@ -27,6 +28,7 @@ _KUBECTL_ARGUMENTS = {
 }
 _FOLDED = re.compile(r"(.*) and ([0-9]{1,9}) more")
 _SPREAD_BY_DEFAULT = ("ReplicaSet", "ReplicationController", "StatefulSet")
+_JOB_LABELS = ("controller-uid", "job-name", "job-completion-index")
 
 
 def notice(code: str, subject: str, text: str) -> Notice:
@@ -80,19 +82,19 @@ def _unmodelled(pod: Pod) -> Iterator[Notice]:
     if spec.scheduler_name != "default-scheduler":
         text = f"it asks for scheduler `{spec.scheduler_name}`, which may decide otherwise"
         yield notice("other-scheduler", subject, text)
-    if pod.nominated_node_name:
-        text = "kube-scheduler tries a nominated node first and keeps room there; this run does not"
-        yield notice("nominated-node", f"{subject} (nominated to {pod.nominated_node_name})", text)
     for feature in spec.unmodelled:
         yield notice("unmodelled-feature", subject, feature)
 
 
 def _spreading(pod: Pod, catalog: Catalog) -> Iterator[Notice]:
-    # Manifests bring their own controllers and Services; a stored pod's must be in the dump.
-    if pod.created is None or not pod.labels or pod.spec.topology_spread_constraints:
+    owner = pod.owner.kind if pod.owner else ""
+    if pod.node_name or pod.spec.topology_spread_constraints or owner == "DaemonSet":
         return
-    owned = pod.owner and pod.owner.kind in _SPREAD_BY_DEFAULT
-    kind = pod.owner.kind if pod.owner and owned else "Service"
+    if all(key.endswith(_JOB_LABELS) for key in pod.labels):
+        return
+    if owner in _SPREAD_BY_DEFAULT and pod.created is None:
+        return  # A manifest brings its own controller, whose selector no Service can widen.
+    kind = owner if owner in _SPREAD_BY_DEFAULT else "Service"
     if kind not in catalog.kinds:
         yield missing_kind(f"pod {pod.key}", kind, "default spreading may miss its peers")
 
@@ -109,16 +111,23 @@ def _reads_namespace_labels(pod: Pod) -> bool:
 
 
 def _storage(subject: str, claim: Claim | None, catalog: Catalog) -> Iterator[Notice]:
-    if claim is None:
-        kind, known = Claim.kind, False
-    elif claim.volume_name:
-        kind, known = Volume.kind, catalog.get(Volume, claim.volume_name) is not None
-    else:
-        found = catalog.get(StorageClass, storage_class_of(claim, catalog) or "")
-        kind, known = StorageClass.kind, found is not None
-        driver = catalog.get(CsiDriver, found.provisioner) if found else None
-        if driver and driver.storage_capacity:
-            text = f"the storage capacity that `{driver.name}` reports is not checked"
-            yield notice("unmodelled-feature", subject, text)
-    if not known and kind not in catalog.kinds:
-        yield missing_kind(subject, kind, "its volumes are not checked")
+    kind, consequence = Claim.kind, "its volumes are not checked"
+    limits = CsiNode.kind, "attach limits are not checked"
+    if claim and claim.volume_name:
+        kind = Volume.kind
+        if volume := catalog.get(Volume, claim.volume_name):
+            if not volume.driver:
+                return
+            kind, consequence = limits
+    elif claim:
+        kind = StorageClass.kind
+        if found := catalog.get(StorageClass, storage_class_of(claim, catalog) or ""):
+            kind, consequence = limits
+            if found.provisioner == "kubernetes.io/no-provisioner":
+                kind, consequence = Volume.kind, "its claims find none to bind"
+            driver = catalog.get(CsiDriver, found.provisioner)
+            if driver and driver.storage_capacity:
+                text = f"the storage capacity that `{driver.name}` reports is not checked"
+                yield notice("unmodelled-feature", subject, text)
+    if kind not in catalog.kinds:
+        yield missing_kind(subject, kind, consequence)

@@ -103,11 +103,22 @@ class RuntimeClass(_Named):
     tolerations: tuple[Toleration, ...] = ()
 
 
+@frozen
+class Bounds:
+    """What a LimitRange allows each container, or each pod, to ask for."""
+
+    type: str
+    least: Thousandths
+    most: Thousandths
+    most_ratio: Thousandths
+
+
 @frozen(kw_only=True)
 class LimitRange(_Named):
     kind: ClassVar[str] = "LimitRange"
     default_limits: Thousandths = field(factory=dict)
     default_requests: Thousandths = field(factory=dict)
+    bounds: tuple[Bounds, ...] = ()
 
 
 @frozen(kw_only=True)
@@ -148,6 +159,7 @@ class Volume(_Named):
 class StorageClass(_Named):
     kind: ClassVar[str] = "StorageClass"
     provisioner: str = ""
+    """For an in-tree provisioner that was migrated, the CSI driver that took it over."""
     waits_for_consumer: bool = False
     allowed_topologies: NodeSelector | None = None
     is_default: bool = False

@@ -177,6 +177,8 @@ class Pod:
     started: datetime | None = None
     original: bytes | None = field(default=None, repr=False)
     """The whole object as JSON, for extenders. Bound pods of a dump keep it only on request."""
+    source: str = field(default="", repr=False)
+    """Where a manifest has its spec: `app.yaml: Deployment default/web: spec.template.spec`."""
 
     @property
     def key(self) -> str:

@@ -65,6 +65,16 @@ def with_spread(text):
     return with_spec(f"topologySpreadConstraints: [{{topologyKey: zone, {text}}}]")
 
 
+def bounded(*resources):
+    """A pod under the LimitRange `bounds`, with a container for each of `resources`."""
+    listed = (
+        f"{{name: c{n}, image: app, resources: {{{each}}}}}" for n, each in enumerate(resources)
+    )
+    found = with_spec(f"containers: [{', '.join(listed)}]")
+    found["metadata"]["namespace"] = "bounded"
+    return found
+
+
 _HARD = "maxSkew: 1, whenUnsatisfiable: DoNotSchedule"
 
 # The cluster that the tables are judged in.
@@ -87,10 +97,26 @@ SETTING = [
         "defaults",
         spec={"limits": [{"type": "Container", "default": {"ephemeral-storage": "1Gi"}}]},
     ),
+    named("Namespace", "bounded"),
+    {
+        "apiVersion": "v1",
+        "kind": "LimitRange",
+        "metadata": {"name": "bounds", "namespace": "bounded"},
+        "spec": {
+            "limits": [
+                {"type": "Container", "min": {"cpu": "100m"}, "max": {"cpu": "2"}},
+                {"type": "Pod", "max": {"cpu": "3"}, "maxLimitRequestRatio": {"cpu": "4"}},
+            ]
+        },
+    },
 ]
 
 ACCEPTED = [
     pod(),
+    bounded(""),
+    bounded("limits: {cpu: 100m}"),
+    bounded("requests: {cpu: 500m}"),
+    bounded("", "limits: {cpu: 1}"),
     with_requests("cpu: .5, memory: '1e3'"),
     with_requests("cpu: 0.0001, memory: 1288490188800m"),
     with_requests("cpu: ' 1 ', memory: 1.5Gi"),
@@ -146,6 +172,13 @@ REFUSED = [
         with_container("resources: {requests: {cpu: 2}, limits: {cpu: 1}}"),
         "requests[cpu]: must not be more than the limit of 1",
     ),
+    (bounded("limits: {cpu: 99m}"), "[0].resources: LimitRange `bounds` wants a cpu request of at"),
+    (bounded("limits: {cpu: 2001m}"), "wants a cpu limit of at most 2 of each container"),
+    (
+        bounded("", ""),
+        "spec.containers: LimitRange `bounds` wants a cpu limit of at most 3 of each",
+    ),
+    (bounded("requests: {cpu: 499m}"), "wants a cpu limit of at most 4 times the request"),
     (with_requests("ephemeral-storage: 2Gi"), "with the defaults of LimitRange `defaults`"),
     (
         with_container("resources: {requests: {cpu: 2}}", "resources: {requests: {cpu: 1}}"),

@@ -1,10 +1,23 @@
+import json
 from datetime import UTC, datetime
 
+import pytest
+
+import policylang
 from policylang.cluster.admission import Admission, with_default_class
 from policylang.cluster.catalog import Catalog
 from policylang.cluster.loading import load
 from policylang.cluster.objects import Claim, StorageClass
-from tests.cluster.samples import SETTING, named, pod, with_container, with_spec, with_spread
+from tests.cluster.samples import (
+    SETTING,
+    named,
+    node,
+    pod,
+    with_container,
+    with_spec,
+    with_spread,
+    workload,
+)
 
 
 def admitted(*manifests, cluster=()):
@@ -80,3 +93,22 @@ def test_the_newest_default_storage_class_goes_to_claims_that_name_none():
         "",
         "c",
     ]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "place"),
+    [
+        (pod(priorityClassName="none"), "Pod default/web: spec"),
+        (
+            workload("CronJob", pod_spec={"priorityClassName": "none"}),
+            "CronJob default/web: spec.jobTemplate.spec.template.spec",
+        ),
+    ],
+)
+def test_a_refusal_names_the_file_and_the_object_as_written(tmp_path, manifest, place):
+    path = tmp_path / "app.json"
+    path.write_text(json.dumps(manifest))
+    cluster = policylang.load_cluster(node(), SETTING)
+    with pytest.raises(policylang.InputError) as caught:
+        policylang.load_policy("kubernetes").place(policylang.load_workloads(path), cluster)
+    assert str(caught.value).startswith(f"{path}: {place}.priorityClassName: the cluster has no ")

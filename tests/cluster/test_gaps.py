@@ -1,16 +1,25 @@
 import pytest
 
+import policylang
 from policylang.cluster.catalog import Catalog
 from policylang.cluster.gaps import fold, gaps, notice
 from policylang.cluster.loading import load
 from policylang.errors import Notice
-from tests.cluster.samples import named, pod, with_pod_term, with_spec
+from tests.cluster.samples import named, node, pod, with_pod_term, with_spec, workload
 
 MOUNTING = with_spec("volumes: [{name: a, persistentVolumeClaim: {claimName: data}}]")
 EPHEMERAL = with_spec("volumes: [{name: a, ephemeral: {volumeClaimTemplate: {}}}]")
 BY_TEAM = with_pod_term("topologyKey: a, namespaceSelector: {matchLabels: {team: a}}")
 STORED = pod()
 STORED["metadata"]["creationTimestamp"] = "2025-01-01T00:00:00Z"
+DUMPED_NODE = node()
+DUMPED_NODE["metadata"]["resourceVersion"] = "1"
+CSI_VOLUME = named("PersistentVolume", "v", spec={"csi": {"driver": "a.io", "volumeHandle": "h"}})
+BY_HAND = "kubernetes.io/no-provisioner"
+
+
+def provided_by(provisioner):
+    return named("StorageClass", "c", "storage.k8s.io/v1", provisioner=provisioner)
 
 
 def claim(**spec):
@@ -22,7 +31,7 @@ def none_of(kind):
 
 
 def messages(*items):
-    found = load(items, manifests=False)
+    found = load([items, none_of("Service")], manifests=False)
     return [each.message for each in gaps(found.pods[0], Catalog(found.objects, found.kinds))]
 
 
@@ -31,7 +40,10 @@ def messages(*items):
     [
         ([pod(resourceClaims=[{"name": "gpu"}])], "resource claims are not modelled"),
         ([pod(schedulerName="volcano")], "scheduler `volcano`"),
-        ([{**pod(), "status": {"nominatedNodeName": "n1"}}], "nominated to n1"),
+        ([with_spec("volumes: [{name: a, cinder: {volumeID: b}}]")], "inline `cinder`"),
+        ([MOUNTING, claim(volumeName="v"), CSI_VOLUME], "`kubectl get csinodes -o json`"),
+        ([MOUNTING, claim(storageClassName="c"), provided_by("a.io")], "get csinodes"),
+        ([MOUNTING, claim(storageClassName="c"), provided_by(BY_HAND)], "`kubectl get pv -o json`"),
         ([pod(tolerations=[{"key": "a", "operator": "Gt", "value": "1"}])], "newer than"),
         ([pod(workloadRef={"name": "gang"})], "newer than"),
         ([MOUNTING], "`kubectl get pvc -A -o json`"),
@@ -39,7 +51,6 @@ def messages(*items):
         ([MOUNTING, claim()], "`kubectl get storageclasses -o json`"),
         ([EPHEMERAL], "`kubectl get storageclasses -o json`"),
         ([BY_TEAM], "`kubectl get namespaces -o json`"),
-        ([STORED], "`kubectl get services -A -o json`"),
     ],
 )
 def test_gaps(items, expected):
@@ -57,11 +68,42 @@ def test_gaps(items, expected):
         [EPHEMERAL, none_of("StorageClass")],
         [BY_TEAM, none_of("Namespace")],
         [with_pod_term("topologyKey: a, namespaceSelector: {}")],
-        [STORED, none_of("Service")],
+        [MOUNTING, claim(volumeName="v"), CSI_VOLUME, none_of("CSINode")],
+        [MOUNTING, claim(volumeName="v"), CSI_VOLUME, node()],
+        [MOUNTING, claim(volumeName="v"), named("PersistentVolume", "v")],
+        [MOUNTING, claim(storageClassName="c"), provided_by(BY_HAND), none_of("PersistentVolume")],
     ],
 )
 def test_no_false_alarms(items):
     assert messages(*items) == []
+
+
+def warnings_of(cluster, manifest=None):
+    workloads = manifest and policylang.load_workloads(manifest)
+    plan = policylang.load_policy("kubernetes").place(workloads, policylang.load_cluster(cluster))
+    return [each.message for each in plan.warnings]
+
+
+@pytest.mark.parametrize("manifest", [None, pod("new"), workload("Job")])
+def test_a_dump_without_services_is_noticed_where_one_could_spread_the_pod(manifest):
+    (message,) = warnings_of([DUMPED_NODE, STORED], manifest)
+    assert "`kubectl get services -A -o json`" in message
+    assert warnings_of([DUMPED_NODE, STORED, none_of("Service")], manifest) == []
+    assert warnings_of([node(), STORED], manifest) == []
+
+
+def test_pods_that_no_service_could_spread_otherwise_need_none():
+    job = workload("Job", "job")
+    del job["spec"]["template"]["metadata"]
+    manifests = [job, pod(labels={}), workload("Deployment"), workload("DaemonSet", "agent")]
+    assert warnings_of([DUMPED_NODE, STORED], manifests) == []
+
+
+@pytest.mark.parametrize("manifest", [None, pod("new")])
+def test_a_nominated_pod_is_noticed_whichever_pod_is_placed(manifest):
+    nominated = {**pod(), "status": {"nominatedNodeName": "n1"}}
+    (message,) = warnings_of([node(), nominated], manifest)
+    assert message.startswith("pod default/web (nominated to n1): ")
 
 
 def test_folding_counts_subjects_also_when_done_twice():

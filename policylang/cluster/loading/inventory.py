@@ -15,7 +15,7 @@ from policylang.cluster.admission import priority_class, with_priority
 from policylang.cluster.catalog import Catalog, Identity
 from policylang.cluster.gaps import fold, missing_kind, notice
 from policylang.cluster.loading import kinds
-from policylang.cluster.loading.controllers import controller
+from policylang.cluster.loading.controllers import controller, workload_spec
 from policylang.cluster.loading.documents import Json, decoding
 from policylang.cluster.loading.fields import FieldError, Fields
 from policylang.cluster.loading.finder import Finder, Found
@@ -27,6 +27,9 @@ from policylang.cluster.node import Node
 from policylang.cluster.objects import Object
 from policylang.cluster.pod import Pod
 from policylang.errors import Notice
+
+_IN_EVERY_CLUSTER = ("Service", "CSINode")
+"""A real dump without these is incomplete. A cluster written by hand simply has none."""
 
 
 @frozen
@@ -108,6 +111,8 @@ class _Gatherer:
         if not self._manifests:
             pods = _with_priorities(pods, Catalog(objects))
             self._notices += self._dump_gaps(pods)
+            if self._nodes and not self._from_api_server:
+                self._kinds.update(_IN_EVERY_CLUSTER)
             self._times += [pod.created for pod in pods] + [pod.started for pod in pods]
         return Inventory(
             nodes=tuple(self._nodes.values()),
@@ -157,6 +162,8 @@ class _Gatherer:
             item = self._pod(
                 shape.as_submitted() if self._manifests else shape, raw, name, namespace
             )
+            if self._manifests:
+                self._pods[namespace, name] = evolve(item, source=f"{subject}: spec")
         elif kind == "Node":
             item = self._nodes[name] = kinds.node(fields, name, bytes(raw))
             self._note_node(item, fields, subject)
@@ -164,9 +171,11 @@ class _Gatherer:
             item = self._objects[identity] = read(fields, name, namespace)
         else:
             item = controller(fields, kind, name, namespace, self._reader, bytes(raw))
-            self._objects[identity] = item
             if self._manifests and item.template:
                 self._note_affinity(item.template, kind)
+                source = f"{subject}: {workload_spec(fields, kind).path}.template.spec"
+                item = evolve(item, template=evolve(item.template, source=source))
+            self._objects[identity] = item
         if self._manifests:
             check_version(found.version, kind)
             self._checker.check(item, fields, kind)
@@ -203,6 +212,12 @@ class _Gatherer:
                     "it has no `priority` and the dump lacks its PriorityClass, so it counts as 0"
                 )
                 yield notice("missing-priority", f"pod {pod.key}", text)
+            if pod.nominated_node_name and not pod.node_name and not pod.finished:
+                subject = f"pod {pod.key} (nominated to {pod.nominated_node_name})"
+                text = (
+                    "kube-scheduler tries that node first and keeps room there; this run does not"
+                )
+                yield notice("nominated-node", subject, text)
             if (
                 self._nodes
                 and pod.node_name

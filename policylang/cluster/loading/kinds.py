@@ -14,6 +14,7 @@ from policylang.cluster.loading.fields import FieldError, Fields
 from policylang.cluster.loading.specs import PREEMPTION_POLICIES
 from policylang.cluster.node import Address, Node
 from policylang.cluster.objects import (
+    Bounds,
     DisruptionBudget,
     LimitRange,
     Namespace,
@@ -93,13 +94,22 @@ def _runtime_class(fields: Fields, name: str, _: str) -> RuntimeClass:
 def _limit_range(fields: Fields, name: str, namespace: str) -> LimitRange:
     limits: dict[str, int] = {}
     requests: dict[str, int] = {}
-    for item in fields.each("spec.limits"):
+    items = fields.each("spec.limits")
+    for item in items:
         if item.text("type") == "Container":
             default = {**item.quantities("max"), **item.quantities("default")}
             limits |= default
             requests |= {**item.quantities("min"), **default, **item.quantities("defaultRequest")}
+    bounds = tuple(
+        Bounds(item.text("type"), *map(item.quantities, ("min", "max", "maxLimitRequestRatio")))
+        for item in items
+    )
     return LimitRange(
-        name=name, namespace=namespace, default_limits=limits, default_requests=requests
+        name=name,
+        namespace=namespace,
+        default_limits=limits,
+        default_requests=requests,
+        bounds=bounds,
     )
 
 

@@ -68,6 +68,9 @@ class _Volume(_Shape):
     aws_elastic_block_store: Any = None
     iscsi: Any = None
     rbd: Any = None
+    azure_disk: Any = None
+    cinder: Any = None
+    portworx_volume: Any = None
 
 
 class _Spec(_Shape):

@@ -76,6 +76,8 @@ def read_file(path: str, origin: Origin = "file") -> Content:
     name = "standard input" if path == "-" else path
     try:
         if path == "-":
+            if sys.stdin is None:
+                raise refusal(name, "it is closed")
             return Content(name, _text(sys.stdin.buffer, LARGEST_STREAM, name), origin)
         with Path(path).open("rb") as file:
             # A pipe or a device has no size, and may have no end.

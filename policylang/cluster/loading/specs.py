@@ -18,6 +18,7 @@ AFFINITY_ANNOTATION = "scheduler.alpha.kubernetes.io/affinity"
 PREEMPTION_POLICIES = Literal["PreemptLowerPriority", "Never"]
 
 _NEWER_FIELDS = ("workloadRef", "schedulingGroup")
+_UNCOUNTED_DISKS = ("azureDisk", "cinder", "portworxVolume")
 
 
 def pod_spec(spec: Fields) -> PodSpec:
@@ -52,7 +53,7 @@ def pod_spec(spec: Fields) -> PodSpec:
         scheduler_name=spec.text("schedulerName") or "default-scheduler",
         scheduling_gates=tuple(each.text("name") for each in spec.each("schedulingGates")),
         resource_claims=tuple(each.text("name") for each in spec.each("resourceClaims")),
-        unmodelled=tuple(_newer_features(spec, tolerations)),
+        unmodelled=tuple(_unmodelled(spec, tolerations, volumes)),
     )
 
 
@@ -70,7 +71,12 @@ def _disks(volume: Fields) -> Iterator[Disk]:
             yield Disk("rbd", f"{monitor}/{image}", source.flag("readOnly"))
 
 
-def _newer_features(spec: Fields, tolerations: tuple[Toleration, ...]) -> Iterator[str]:
+def _unmodelled(
+    spec: Fields, tolerations: tuple[Toleration, ...], volumes: list[Fields]
+) -> Iterator[str]:
+    for name in _UNCOUNTED_DISKS:
+        if any(name in each.data for each in volumes):
+            yield f"an inline `{name}` is not counted against the node's attach limit"
     if any(each.operator in ("Gt", "Lt") for each in tolerations):
         yield "tolerations with `Gt` or `Lt` are newer than Kubernetes 1.34, and tolerate nothing"
     for name in _NEWER_FIELDS:

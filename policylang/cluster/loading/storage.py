@@ -34,6 +34,13 @@ _MIGRATED = (
     ("cinder", "volumeID", "cinder.csi.openstack.org"),
     ("portworxVolume", "volumeID", "pxd.portworx.com"),
 )
+_MIGRATED_PROVISIONERS = {
+    "kubernetes.io/aws-ebs": "ebs.csi.aws.com",
+    "kubernetes.io/gce-pd": "pd.csi.storage.gke.io",
+    "kubernetes.io/azure-disk": "disk.csi.azure.com",
+    "kubernetes.io/cinder": "cinder.csi.openstack.org",
+    "kubernetes.io/portworx-volume": "pxd.portworx.com",
+}
 
 
 def claim(fields: Fields, name: str, namespace: str) -> Claim:
@@ -91,9 +98,10 @@ def storage_class(fields: Fields, name: str, _: str) -> StorageClass:
         )
         for term in fields.each("allowedTopologies")
     )
+    provisioner = fields.text("provisioner")
     return StorageClass(
         name=name,
-        provisioner=fields.text("provisioner"),
+        provisioner=_MIGRATED_PROVISIONERS.get(provisioner, provisioner),
         waits_for_consumer=mode == "WaitForFirstConsumer",
         allowed_topologies=NodeSelector(terms) if terms else None,
         is_default=any(annotations.get(key) == "true" for key in _DEFAULT_CLASS),

@@ -6,6 +6,7 @@ and reads dates, `=`, `1:30` and `1e3` otherwise than Kubernetes does.
 
 from __future__ import annotations
 
+import codecs
 import math
 import re
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ ALIAS_ALLOWANCE = 16 << 20
 """Bytes that aliases may add to a file, besides `ALIAS_FACTOR` times its size."""
 ALIAS_FACTOR = 10
 
+_TOO_DEEP = f"nesting is over the limit of {DEEPEST} levels"
 _MERGE, _NO_KEY, _IN_LIST = object(), object(), object()
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
@@ -41,6 +43,8 @@ _RESOLVED_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("int", "floa
 
 def yaml_documents(data: bytes, name: str, notices: list[Notice]) -> Iterator[tuple[int, bytes]]:
     """Each document that is not empty, as its first line's number and JSON."""
+    # kubectl parses each document alone, so files that were joined may each bring their mark.
+    data = data.replace(b"\n" + codecs.BOM_UTF8, b"\n")
     parser = yaml.CBaseLoader(data)
     builder = _Builder(name, notices, ALIAS_ALLOWANCE + ALIAS_FACTOR * len(data))
     try:
@@ -53,7 +57,8 @@ def yaml_documents(data: bytes, name: str, notices: list[Notice]) -> Iterator[tu
         raise _syntax_error(error, data, name) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
-        raise refusal(f"{name}:{line}", f"not a text file ({error.reason})") from None
+        cause = f"not a text file ({error.reason}); unpack an archive, and save text as UTF-8"
+        raise refusal(f"{name}:{line}", cause) from None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, data: bytes, name: str) -> InputError:
@@ -85,12 +90,25 @@ def _plain_scalar(text: str) -> Any:
     return text
 
 
+def _levels(value: Any) -> int:
+    """How deep a value goes. What aliases share is visited once a level."""
+    count, level = 0, [value]
+    while nested := {id(each): each for each in level if isinstance(each, list | dict)}:
+        count += 1
+        level = [
+            inner
+            for each in nested.values()
+            for inner in (each.values() if isinstance(each, dict) else each)
+        ]
+    return count
+
+
 class _Builder:
     def __init__(self, name: str, notices: list[Notice], allowance: int) -> None:
         self._name, self._notices, self._allowance = name, notices, allowance
         self._plain: dict[str, Any] = {**_WORDS, "<<": "<<"}
         self._anchors: dict[str, Any] = {}
-        self._sizes: dict[str, int] = {}
+        self._extents: dict[str, tuple[int, int]] = {}
 
     def document(self, parser: yaml.CBaseLoader) -> Any:  # noqa: C901 - calls are slow
         """Consume the events of one document, and return its value."""
@@ -117,7 +135,7 @@ class _Builder:
                 merged = None
                 continue
             elif kind is yaml.AliasEvent:
-                value, anchor = self._alias(event), None
+                value, anchor = self._alias(event, len(stack)), None
             else:
                 value = parent
                 parent, key, merged, anchor = stack.pop()
@@ -125,7 +143,7 @@ class _Builder:
                     value = msgspec.Raw(msgspec.json.encode(value))  # far smaller than the dicts
             if anchor is not None:
                 self._anchors[anchor] = "<<" if value is _MERGE else value
-                self._sizes.pop(anchor, None)
+                self._extents.pop(anchor, None)
             if key is _IN_LIST:
                 parent.append(value)
             elif key is _NO_KEY:
@@ -145,7 +163,7 @@ class _Builder:
             braces = event.flow_style and type(event) is yaml.MappingStartEvent
             raise self._refusal(event, UNRENDERED if braces else "a key must be plain text")
         if depth >= DEEPEST:
-            raise self._refusal(event, f"nesting is over the limit of {DEEPEST} levels")
+            raise self._refusal(event, _TOO_DEEP)
 
     def _key(self, value: Any, event: Any) -> Any:
         if value is _MERGE:
@@ -158,13 +176,16 @@ class _Builder:
         text = f"the key `{key[:80]}` is repeated; the last one counts"
         self._notices.append(notice("repeated-key", f"{self._name}:{_line(event)}", text))
 
-    def _alias(self, event: Any) -> Any:
+    def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise self._refusal(event, "an alias names no anchor that is complete by then")
         value = self._anchors[event.anchor]
-        if event.anchor not in self._sizes:
-            self._sizes[event.anchor] = len(msgspec.json.encode(value))
-        self._allowance -= self._sizes[event.anchor]
+        if event.anchor not in self._extents:
+            self._extents[event.anchor] = len(msgspec.json.encode(value)), _levels(value)
+        size, levels = self._extents[event.anchor]
+        if depth + levels > DEEPEST:
+            raise self._refusal(event, _TOO_DEEP)
+        self._allowance -= size
         if self._allowance < 0:
             limit = f"{ALIAS_ALLOWANCE >> 20} MiB plus {ALIAS_FACTOR} times the file's size"
             raise self._refusal(event, f"aliases expand to over the limit of {limit}")

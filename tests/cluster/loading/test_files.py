@@ -109,6 +109,17 @@ def test_standard_input_is_read_once(monkeypatch):
         load(["-", "-"], manifests=False)
 
 
+def test_closed_standard_input_is_refused(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(InputError, match="standard input: it is closed"):
+        load(["-"], manifests=False)
+
+
+def test_joined_yaml_files_may_each_have_a_byte_order_mark(saved):
+    text = "---\n".join(f"\ufeff{yaml.safe_dump(each)}" for each in (NODE, POD))
+    assert summary(load([saved(text)], manifests=False)) == CLEAN
+
+
 def test_folders_are_searched_all_the_way_down(saved, tmp_path):
     saved(typed_list(NODE), "nodes.json")
     saved(gzip.compress(typed_list(POD).encode()), "default/pods.JSON.gz")
@@ -168,6 +179,15 @@ def test_yaml_is_read_as_kubernetes_reads_it(text, expected, saved):
 def test_bare_words_that_are_not_text(word, saved):
     with pytest.raises(InputError, match=r"annotations\[a\]: expected text, .* quotes"):
         load([saved(samples.annotated(f"{{a: {word} }}"))], manifests=True)
+
+
+def test_what_an_alias_brings_counts_towards_the_nesting_limit():
+    def nested(outer):
+        return f"- &a {'[' * 100}{']' * 100}\n- {'[' * outer}*a{']' * outer}"
+
+    assert parse_documents(nested(99), "x")
+    with pytest.raises(InputError, match="x:2: nesting is over the limit of 200 levels"):
+        parse_documents(nested(100), "x")
 
 
 def test_yaml_numbers():

@@ -30,7 +30,7 @@ def messages(*manifests):
 @pytest.mark.parametrize("manifest", samples.ACCEPTED)
 def test_what_the_api_server_accepts_passes_without_a_warning(manifest, tmp_path):
     pods, notices = apply(manifest, tmp_path)
-    assert ([each.key for each in pods], notices) == (["default/web"], ())
+    assert ([each.name for each in pods], notices) == (["web"], ())
 
 
 @pytest.mark.parametrize(("manifest", "cause"), samples.REFUSED)
