@@ -78,7 +78,9 @@ _EASED_BY_LEAVING = (
 def audit(
     pipeline: Pipeline, cluster: Cluster, names: Collection[str], progress: Progress | None
 ) -> Audit:
-    state, notices = cluster._state.fork(), [*cluster.warnings]
+    state = cluster._state.fork()
+    # Room that is kept for a pending pod is not taken from the running ones.
+    notices = [each for each in cluster.warnings if each.code != "nominated-node"]
     if pipeline.local != pipeline:
         notices.append(Notice("extender-not-asked", "extenders are not asked about running pods"))
     judge = _Judge(tuple(_for_running_pods(pipeline.local.predicates)), state)
@@ -87,8 +89,10 @@ def audit(
     done, total = 0, sum(map(len, cohorts))
     for numbers in cohorts:
         violations += judge.violations(numbers)
-        if _gaps(state.pod(numbers[0]), state):
-            notices += [each for number in numbers for each in _gaps(state.pod(number), state)]
+        if gaps(state.pod(numbers[0]), state.catalog):
+            notices += [
+                each for number in numbers for each in gaps(state.pod(number), state.catalog)
+            ]
         done += len(numbers)
         if progress:
             progress(done, total)
@@ -104,11 +108,6 @@ def _for_running_pods(stages: Sequence[Stage[Predicate]]) -> Iterator[Stage[Pred
             yield evolve(stage, plugin=_EvictingTaints())
         elif not isinstance(stage.plugin, NodeUnschedulable | NodeName):
             yield stage
-
-
-def _gaps(pod: Pod, state: State) -> list[Notice]:
-    """Without the one about default spreading, which only scores."""
-    return gaps(evolve(pod, created=None, nominated_node_name=""), state.catalog)
 
 
 def _cohorts(state: State, names: Collection[str]) -> list[list[int]]:
