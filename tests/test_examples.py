@@ -13,7 +13,7 @@ EXAMPLES = sorted((ROOT / "policies" / "examples").glob("*.policy"))
 
 
 def test_the_examples_are_clean_and_cover_their_rules():
-    suite = policylang.run_tests(EXAMPLES, coverage=True)
+    suite = policylang.run_tests(*EXAMPLES, coverage=True)
     assert suite.passed
     assert (suite.uncovered, suite.warnings, policylang.check_files(*EXAMPLES)) == ((), (), ())
 

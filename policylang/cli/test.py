@@ -36,7 +36,9 @@ def command(
     """Run the `test` blocks of policies."""
     from policylang.report import junit, testing
 
-    suite = policylang.run_tests(paths or ["."], coverage=coverage, allow_extenders=allow_extenders)
+    suite = policylang.run_tests(
+        *paths or ["."], coverage=coverage, allow_extenders=allow_extenders
+    )
     if output == "json":
         print_json(suite.to_json())
     elif output == "junit":

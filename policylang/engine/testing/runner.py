@@ -121,8 +121,7 @@ def _coverage(
 
 
 def run_tests(
-    paths: StrPath | Iterable[StrPath],
-    *,
+    *paths: StrPath,
     coverage: bool = False,
     plugins: Iterable[type] = (),
     allow_extenders: bool = False,
@@ -133,7 +132,7 @@ def run_tests(
     has mistakes, and InputError if there is no test.
     """
     registry = Registry(plugins)
-    policies = _load([paths] if isinstance(paths, str | os.PathLike) else list(paths), registry)
+    policies = _load(paths, registry)
     results, passing = [], []
     for policy in policies:
         if policy.tests:
