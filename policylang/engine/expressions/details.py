@@ -12,7 +12,7 @@ from policylang.engine.expressions.programs import compile_expression
 from policylang.engine.expressions.values import Value, at_row, is_absent, rounded
 from policylang.language.expressions import Aggregate, Constant, Expression, Operation, walk
 from policylang.language.spelling import literal
-from policylang.language.types import CONDITION, DURATION, NUMBER, VERSION, Type
+from policylang.language.types import CONDITION, DURATION, NUMBER, SCALARS, VERSION, Type
 
 _OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
@@ -114,8 +114,20 @@ class Details:
         return shown if shown == name else f"{name} = {shown}"
 
     def _given(self, expression: Expression, node: int, *, in_bytes: bool = False) -> str:
-        shown = _shown(self._value(expression, node), expression.type, node, in_bytes=in_bytes)
-        return f"{shown} ({self._name(expression)})" if expression.reads else shown
+        value, name = self._value(expression, node), self._name(expression)
+        if is_absent(value):
+            cause = self._name(self._absent_part(expression, node))
+            return f"{name}, {'which' if cause == name else f'but {cause}'} is absent"
+        shown = _shown(value, expression.type, node, in_bytes=in_bytes)
+        return f"{shown} ({name})" if expression.reads else shown
+
+    def _absent_part(self, expression: Expression, node: int) -> Expression:
+        """The innermost part that makes an absent value so."""
+        if isinstance(expression, Operation) and expression.operator != "if":
+            for operand in expression.operands:
+                if operand.type in SCALARS and is_absent(self._value(operand, node)):
+                    return self._absent_part(operand, node)
+        return expression
 
 
 def _short(expression: Expression) -> str:

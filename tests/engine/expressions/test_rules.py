@@ -89,6 +89,14 @@ def test_holds(condition):
     [
         ('count(p in node.domain("rack").pods) < 3', "count(…) = 3, needs < 3"),
         ('count(p in node.domain("zone").pods) < 3', "count(…) is absent, needs < 3"),
+        (
+            "count(p in cluster.pods where false) < ceil(pod.ordinal / 10)",
+            "count(…) = 0, needs < ceil(pod.ordinal / 10), but pod.ordinal is absent",
+        ),
+        (
+            "count(p in cluster.pods where false) < pod.ordinal",
+            "count(…) = 0, needs < pod.ordinal, which is absent",
+        ),
         ("3 > count(p in node.pods)", "count(…) = 3, needs < 3"),
         ('not (node.labels["rack"] == "r1")', 'node.labels["rack"] = "r1", needs != "r1"'),
         (
