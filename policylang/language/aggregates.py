@@ -19,6 +19,7 @@ from policylang.language.expressions import (
 from policylang.language.findings import brief, mistake
 from policylang.language.functions import name_of
 from policylang.language.operators import item_type, quoted
+from policylang.language.spelling import one_line
 from policylang.language.types import DOMAIN, NUMBER, POD, PODS
 from policylang.language.vocabulary import AGGREGATES, ROOTS
 
@@ -37,11 +38,28 @@ def header(written: syntax.Aggregate) -> tuple[Aggregator, syntax.Name, syntax.E
                 loop = None
     if loop is None:
         message = f"this is not how `{function}` is written"
-        raise mistake(written.span, "syntax", message, f"write `{AGGREGATES[function].usage}`")
+        meant = _rewritten(function, written)
+        advice = f"write `{meant or AGGREGATES[function].usage}`"
+        raise mistake(written.span, "syntax", message, advice, meant)
     if loop[0].text in ROOTS:
         message = f"`{loop[0].text}` already has a meaning"
         raise mistake(loop[0].span, "duplicate", message, "give the variable a name such as `p`")
     return function, *loop
+
+
+def _rewritten(function: Aggregator, written: syntax.Aggregate) -> str | None:
+    """The aggregate in its own form, where it is written in another's."""
+    where = one_line(written.where.span) if written.where else None
+    match function, written.value, written.loop:
+        case "count", syntax.Name() | syntax.Literal(), (variable, over):
+            loop = f"{variable.text} in {one_line(over.span)}"
+            return f"count({loop} where {where})" if where else f"count({loop})"
+        case "count", syntax.Name() | syntax.Compound(form=".") as over, None if not where:
+            text = one_line(over.span)
+            return f"count({'p' if text.endswith('pods') else 'x'} in {text})"
+        case "any" | "all", syntax.Compound(form="in", parts=(syntax.Name(), _)), None if where:
+            return f"{function}({where} for {one_line(written.value.span)})"
+    return None
 
 
 def item(over: Expression, variable: syntax.Name) -> Expression:
@@ -127,7 +145,9 @@ def _hold_linear(part: Expression) -> None:
         message = f"inside an aggregate over pods, {quoted(found)} would cost pods times nodes"
         advice = (
             "only the set may use `node`: pick the pods with `node.pods` or "
-            "`node.domain(LABEL).pods`, read `p.node`, or move this outside"
+            "`node.domain(LABEL).pods`, or move this outside and count the pods by group, as in "
+            "`sum(cost[node.labels[K]][z] * count(p in cluster.pods where p.node.labels[K] == z) "
+            "for z in zones)`"
         )
         raise mistake(found.span, "nonlinear-cost", message, advice)
 

@@ -166,6 +166,8 @@ def _expectation(step: syntax.Expect, table: Table, checker: Checker) -> Expecta
     amount = step.amount and Amount(
         cast("Bound", step.amount[0]), _whole(step.amount[1], 0, 1_000_000)
     )
+    if amount == Amount("at least", 0):
+        raise mistake(step.span, "bad-test", "`at least 0` always holds, so this expects nothing")
     expectation = Expectation(
         cast("Claim", step.kind),
         step.span,

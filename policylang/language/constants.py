@@ -55,7 +55,7 @@ def _value(part: Expression, whole: Expression) -> object:
 def named_constants(
     arguments: Sequence[syntax.Argument], known: Collection[str], owner: str, checker: Checker
 ) -> tuple[dict[str, object], dict[str, Span]]:
-    """Each value, and its place, by name."""
+    """Each value, and its place, by name. Those with mistakes are reported and left out."""
     values: dict[str, object] = {}
     spans: dict[str, Span] = {}
     for argument in arguments:
@@ -65,8 +65,6 @@ def named_constants(
                 raise mistake(argument.span, "duplicate", f"`{name}` is given twice", "keep one")
             spans[name] = argument.value.span
             values[name] = constant(argument.value, checker)
-    if len(values) < len(arguments):
-        raise Mistake
     return values, spans
 
 

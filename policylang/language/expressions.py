@@ -147,3 +147,17 @@ def measure(parts: Sequence[Expression]) -> tuple[frozenset[str], int, int]:
         depth = max(depth, part.depth)
         size += part.size
     return reads, depth + 1, size + 1
+
+
+def compared_texts(expression: Expression) -> Iterator[tuple[Expression, str, Span]]:
+    """Of an `==`, a `!=` or an `in` a list: each literal text, after what it is compared with."""
+    match expression:
+        case Operation("in", (subject, Operation("list", items))):
+            pairs = [(subject, item) for item in items]
+        case Operation("==" | "!=", (left, right)):
+            pairs = [(left, right), (right, left)]
+        case _:
+            return
+    for subject, item in pairs:
+        if isinstance(item, Constant) and isinstance(item.value, str):
+            yield subject, item.value, item.span

@@ -38,6 +38,8 @@ WARNINGS = {
     "deprecated-label": "A well-known label has been replaced.",
     "misspelt-label": "A label is nearly a well-known one.",
     "suspect-quantity": "A quantity is surely a slip.",
+    "suspect-score": "A bare number gives nearly every node 100, or nearly every node 0.",
+    "impossible-value": "A field with fixed values is compared with some other text.",
     "bad-resource-name": "Kubernetes would not accept this resource name.",
     "always-absent": "`number` or `version` is given a literal that it cannot read.",
     "no-resource-fit": "No predicate checks that a pod fits in what a node has free.",

@@ -110,6 +110,8 @@ def _plugin(written: syntax.Rule, head: syntax.Name, checker: Checker) -> Plugin
         checker.scope.report(mistake(head.span, "wrong-stage", message, advice))
     known = [argument.name for argument in signature.arguments]
     values, spans = named_constants(given, known, f"`{head.text}`", checker)
+    if len(values) < len(given):
+        raise Mistake
     missing = [
         finding(head.span, "bad-argument", f"`{head.text}` needs `{each.name}`", each.doc)
         for each in signature.arguments

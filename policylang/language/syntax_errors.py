@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import cast
@@ -14,6 +15,7 @@ from policylang.language.grammar import parser
 from policylang.language.spelling import literal, written
 from policylang.language.syntax import joined
 from policylang.language.tokens import CLOSERS, OPENERS, RESERVED, Token, fixed_terminals
+from policylang.language.vocabulary import FUNCTIONS
 
 STATEMENTS = ("extends", "let", "require", "prefer", "drop", "test")
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "=")
@@ -25,6 +27,16 @@ _ADVICE = {
     ";": "statements need nothing between them",
     "?": "write `if C then A else B`, or `A ?? B` for a default",
 }
+_CLAUSES = ("weight", "when", "because")
+_SYNONYMS = {"scheduled": "placed", "schedulable": "placed", "pending": "unschedulable"}
+_SYNONYMS |= {"replicas": "pods", "is": "==", "equals": "=="}
+_UNIT = re.compile(r"[KMGT]i?B?|m?s|[mhd]|(sec|second|min|minute|hour|day|core)s?")
+_STEPS = {
+    "given": 'write `given "FILE"`, `given node "a" (cpu: 4)` or `given 2 pods "web" on "a"`',
+    "place": 'write `place "FILE"` or `place 2 pods "web" (cpu: 1)`',
+    "expect": 'write, say, `expect placed for "web"`, `expect on not spot`, `expect on "a"`, '
+    '`expect at most 1 per node` or `expect "a" rejected`',
+}
 
 
 def explain(tokens: Sequence[Token], at: int) -> Mistake:
@@ -33,7 +45,7 @@ def explain(tokens: Sequence[Token], at: int) -> Mistake:
     if token.type == "STRAY":
         return _stray(tokens, at)
     accepted = _accepted(tokens[:at])
-    if common := _common_slip(tokens, at, accepted):
+    if common := _common_slip(tokens, at, accepted) or _foreign_literal(tokens, at):
         return common
     wanted = _wanted(accepted)
     if token.type == "$END":
@@ -46,11 +58,26 @@ def explain(tokens: Sequence[Token], at: int) -> Mistake:
         return mistake(last.span, "syntax", f"expected {wanted} after `{brief(last.text)}`")
     message = f"expected {wanted}, found `{brief(token.text)}`"
     if token.type == "NAME" and "NAME" not in accepted:
-        if guess := nearest(token.text, filter(str.islower, accepted)):
+        synonym = _SYNONYMS.get(token.text)
+        words = filter(str.islower, accepted)
+        if guess := synonym if synonym in accepted else nearest(token.text, words):
             return mistake(token.span, "syntax", message, f"did you mean `{guess}`?", guess)
         if "TEXT" in accepted:
             return mistake(token.span, "syntax", message, f'write `"{brief(token.text)}"`')
-    return mistake(token.span, "syntax", message)
+    return mistake(token.span, "syntax", message, _form(tokens, at, accepted))
+
+
+def _form(tokens: Sequence[Token], at: int, accepted: set[str]) -> str | None:
+    """How the thing that was begun is written."""
+    if "*" in accepted:
+        if tokens[at].text in FUNCTIONS:
+            return f"write `{FUNCTIONS[tokens[at].text].usage}`"
+        if tokens[at].text == "contains":
+            return "write `ITEM in LIST`, or `matches(TEXT, PATTERN)`"
+    elif tokens[0].text == "test" and "NAME" not in accepted:
+        steps = (token.text for token in reversed(tokens[:at]) if token.text in _STEPS)
+        return _STEPS.get(next(steps, ""))
+    return None
 
 
 def _accepted(tokens: Sequence[Token]) -> set[str]:
@@ -111,8 +138,36 @@ def _common_slip(tokens: Sequence[Token], at: int, accepted: set[str]) -> Mistak
         name = joined(tokens[1].span, before.span)
         meant = written(name).replace("-", "_")
         return mistake(name, "syntax", "a name cannot have `-` in it", f"write `{meant}`", meant)
-    if at == 2 and ":" in accepted and nearest(token.text, ("weight", "when", "because")) is None:
+    if token.text == ":" and tokens[0].text in ("require", "prefer"):
+        if before.text in _CLAUSES:
+            return mistake(span, "syntax", message, f"`{before.text}` takes no colon", " ")
+        if tokens[2].text in _CLAUSES:
+            advice = f"clauses come last: `{tokens[0].text} NAME: ... {tokens[2].text} ...`"
+            return mistake(span, "syntax", message, advice)
+    if at == 2 and ":" in accepted and nearest(token.text, _CLAUSES) is None:
         return mistake(span, "syntax", message, f"a rule is written `{tokens[0].text} NAME: ...`")
+    return None
+
+
+def _foreign_literal(tokens: Sequence[Token], at: int) -> Mistake | None:
+    """A percentage, a version, a tuple or an amount, as it is written elsewhere."""
+    if at < 2:
+        return None
+    earlier, before, token = tokens[at - 2 : at + 1]
+    if before.text == "%" and earlier.text.isdecimal() and len(earlier.text) < 10:
+        meant = f"{int(earlier.text) / 100:.10g}"
+        span = joined(earlier.span, before.span)
+        return mistake(span, "syntax", "there are no percentages", f"write `{meant}`", meant)
+    span = joined(before.span, token.span)
+    if re.fullmatch(r"v[0-9]+\.[0-9.]+", written(span)):
+        meant = f'version("{written(span)}")'
+        return mistake(span, "syntax", "a version is not a name", f"write `{brief(meant)}`", meant)
+    if before.type == "NUMBER" and _UNIT.fullmatch(token.text):
+        advice = 'an amount is one word, as in `4Gi`; a time is written `duration("15m")`'
+        return mistake(token.span, "syntax", f"unexpected `{token.text}`", advice)
+    opener = _unclosed(tokens[:at]) if token.text == "," else None
+    if opener and opener.text == "(" and tokens[tokens.index(opener) - 1].text == "in":
+        return mistake(opener.span, "syntax", "a list goes in square brackets", "write `[A, B]`")
     return None
 
 
@@ -120,7 +175,7 @@ def _reserved(tokens: Sequence[Token], at: int, accepted: set[str]) -> Mistake |
     token = tokens[at]
     if "NAME" in accepted and ("NUMBER" not in accepted or tokens[at + 1].text == ":"):
         message, advice = f"`{token.text}` is a reserved word", "choose another name"
-    elif token.text in ("if", "not") and "NUMBER" in accepted:
+    elif token.text in ("if", "not") and {"NAME", "NUMBER"} <= accepted:
         message, advice = f"`{token.text}` cannot start an operand", "put it in parentheses"
     elif token.text in ("lowest", "highest"):
         message = f"`{token.text}` can only start a priority"

@@ -35,6 +35,12 @@ def codes(text, **options):
         "require a: node.free.memory / node.allocatable.memory > 0.2",
         'require a: node.free["hugepages-2Mi"] + node.free["a.example/fpga"] + node.free.pods > 0',
         "drop require NodeResourcesFit require fits: pod.requests.cpu <= node.free.cpu",
+        'require a: node.conditions["Ready"] == "True" and node.taints["k"] != "NoExecute"',
+        'require a: node.name == "x" when pod.owner_kind == "Rollout" and pod.phase != "Failed"',
+        'require a: node.labels["phase"] == "x" and node.annotations["taints"] == "true"',
+        "prefer a: highest node.free.memory prefer b: node.free.memory / 1Gi",
+        "prefer a: 100 * node.free.cpu / node.allocatable.cpu prefer b: node.free.cpu",
+        "prefer a: node.free.cpu / pod.requests.cpu prefer b: node.free.memory > 1Gi",
         'let a = node.name == "x" test "t" { expect on a }',
     ],
 )
@@ -66,6 +72,11 @@ def test_no_false_alarm(text):
         ('require a: pod.labels["app.kubernetes.io/nmae"] == "x"', "misspelt-label"),
         ("require a: sum(p.limits.memory for p in node.pods) < 64", "suspect-quantity"),
         ('test "t" { given node "a" (memory: 512m) expect placed }', "suspect-quantity"),
+        ('require a: node.taints["dedicated"] == "gpu"', "impossible-value"),
+        ('require a: all(p.phase not in ["running"] for p in node.pods)', "impossible-value"),
+        ('require a: node.name == "x" when "statefulset" == pod.owner_kind', "impossible-value"),
+        ("prefer a: node.free.memory - pod.requests.memory", "suspect-score"),
+        ("prefer a: 1 - node.requested.cpu / node.allocatable.cpu", "suspect-score"),
         ("prefer NodeResourcesFit(resources: {gpu: 1})", "bad-resource-name"),
     ],
 )
@@ -143,3 +154,8 @@ def test_every_claim_is_borne_out_by_the_evaluator(first, second, wish):
         else:
             assert (claim.code, decision["feasible"]) == ("never-holds", [])
             assert "together" in claim.message or all(rule in rules for rules in failed)
+
+
+def test_a_wrong_setting_hides_no_other():
+    text = 'test "t" { given node "a" (cores: 4, memory: "1Gi") expect placed }'
+    assert codes(text) == ["bad-argument", "bad-argument"]

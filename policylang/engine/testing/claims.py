@@ -15,7 +15,7 @@ from policylang.engine.pipeline import Guard, Pipeline
 from policylang.engine.scheduling import Evaluation
 from policylang.engine.testing.scene import Scene, check_name
 from policylang.language.cases import Amount, Expectation, Mention
-from policylang.language.expressions import Expression
+from policylang.language.expressions import Expression, compared_texts, walk
 from policylang.language.findings import brief
 
 
@@ -112,7 +112,16 @@ class _Status(Claim):
 class _On(Claim):
     def __init__(self, expectation: Expectation, scene: Scene) -> None:
         super().__init__(expectation, scene)
-        self._condition = Condition(cast("Expression", expectation.condition))
+        condition = cast("Expression", expectation.condition)
+        self._condition = Condition(condition)
+        # A misspelt name would make `node.name != "a"` hold. A `let` may serve other clusters too.
+        for part in walk(condition):
+            for subject, name, span in compared_texts(part):
+                is_here = span.source is expectation.span.source and (
+                    expectation.span.line <= span.line <= expectation.span.end_line
+                )
+                if is_here and subject.text == "node.name":
+                    check_name(Mention(name, span), self.names, "node")
 
     def at_turn(self, turn: int, evaluation: Evaluation, best: Indexes) -> Breach | None:
         if self.expectation.amount or not len(best):
@@ -144,7 +153,7 @@ class _On(Claim):
             return self._idle(moves)
         such = [turn for turn, move in enumerate(moves) if move.marks[position]]
         if amount.admits(len(such)):
-            return None
+            return self._idle(moves)
         shown = such[amount.count :] or sorted(self.turns.difference(such))
         message = f"{_pods(len(such))} on such a node, expected {amount}"
         return Breach(message, shown[0] if shown else None)

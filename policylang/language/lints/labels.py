@@ -7,9 +7,16 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 from policylang.errors import Diagnostic, Span, nearest
-from policylang.language.expressions import Constant, Expression, Field, Operation, PodSet
+from policylang.language.expressions import (
+    Constant,
+    Expression,
+    Field,
+    Operation,
+    PodSet,
+    compared_texts,
+)
 from policylang.language.findings import brief, finding, listed
-from policylang.language.lints.mentions import arguments_in, suggestion, texts_in
+from policylang.language.lints.mentions import arguments_in, operations_in, suggestion, texts_in
 from policylang.language.resolve import Analysis
 
 NodeLabels = Mapping[str, Collection[str]]
@@ -102,17 +109,8 @@ def _read(expression: Expression) -> tuple[str, Span, bool] | None:
     return None
 
 
-def _operations(analysis: Analysis) -> Iterator[Expression]:
-    for expression in analysis.scope.written:
-        match expression:
-            case Operation("not", (Operation("in") as inner,)) if inner.span is expression.span:
-                yield inner
-            case _:
-                yield expression
-
-
 def _keys(analysis: Analysis) -> Iterator[tuple[str, Span, bool]]:
-    yield from filter(None, map(_read, _operations(analysis)))
+    yield from filter(None, map(_read, operations_in(analysis)))
     for name, value in arguments_in(analysis.parsed, _PLUGINS):
         if name in _ARGUMENTS:
             yield from ((key, span, True) for key, span in texts_in(value))
@@ -120,15 +118,7 @@ def _keys(analysis: Analysis) -> Iterator[tuple[str, Span, bool]]:
 
 def _values(analysis: Analysis) -> Iterator[tuple[str, str, Span]]:
     """Each literal that a node's label is compared with."""
-    for expression in _operations(analysis):
-        match expression:
-            case Operation("in", (label, Operation("list", items))):
-                pairs = [(label, item) for item in items]
-            case Operation("==" | "!=", (left, right)):
-                pairs = [(left, right), (right, left)]
-            case _:
-                continue
-        for label, item in pairs:
-            read = _read(label)
-            if read and read[2] and isinstance(item, Constant) and isinstance(item.value, str):
-                yield read[0], item.value, item.span
+    for expression in operations_in(analysis):
+        for label, value, span in compared_texts(expression):
+            if (read := _read(label)) and read[2]:
+                yield read[0], value, span

@@ -6,9 +6,21 @@ from collections.abc import Collection, Iterator
 
 from policylang.errors import Diagnostic, Span
 from policylang.language import syntax
+from policylang.language.expressions import Expression, Operation
 from policylang.language.findings import finding
 from policylang.language.parser import Parsed
+from policylang.language.resolve import Analysis
 from policylang.language.spelling import literal, written
+
+
+def operations_in(analysis: Analysis) -> Iterator[Expression]:
+    """Each one that the file writes, with `not in` as its `in`."""
+    for expression in analysis.scope.written:
+        match expression:
+            case Operation("not", (Operation("in") as inner,)) if inner.span is expression.span:
+                yield inner
+            case _:
+                yield expression
 
 
 def arguments_in(

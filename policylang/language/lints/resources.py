@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 from policylang.errors import Diagnostic, Span, nearest
 from policylang.language import syntax
-from policylang.language.expressions import Aggregate, Constant, Expression, Operation
+from policylang.language.checked import Formula
+from policylang.language.expressions import Aggregate, Constant, Expression, Field, Operation
 from policylang.language.findings import brief, finding
 from policylang.language.lints.mentions import arguments_in, suggestion, texts_in
 from policylang.language.operators import COMPARISONS
@@ -47,6 +48,38 @@ def resource_warnings(analysis: Analysis) -> Iterator[Diagnostic]:
             yield from _slip(argument, value.value, value.span)
 
 
+def score_warnings(analysis: Analysis) -> Iterator[Diagnostic]:
+    for rule in analysis.policy.priorities:
+        body = rule.body
+        if rule.span.source is analysis.parsed.source and isinstance(body, Formula):
+            yield from () if body.scale else _off_scale(body.expression)
+
+
+def _off_scale(score: Expression) -> Iterator[Diagnostic]:
+    if "node" not in score.reads:
+        return
+    if _is_bytes(_measured((score,))):
+        message = "a bare number is clamped to 100, and this one counts bytes"
+        yield finding(score.span, "suspect-score", message, "rank it with `highest` or `lowest`")
+    elif _is_share(score):
+        message = "a bare number is rounded down, and this one is a share from 0 to 1"
+        advice = "multiply it by 100, or rank it with `highest` or `lowest`"
+        yield finding(score.span, "suspect-score", message, advice)
+
+
+def _is_share(expression: Expression) -> bool:
+    match expression:
+        case Operation("-", (Constant(1.0), share)):
+            return _is_share(share)
+        case Operation("/", (part, Operation("index", (Field(name="allocatable"), _)) as whole)):
+            return _measured((part,)) == _resource(whole) is not None
+    return False
+
+
+def _is_bytes(resource: str | None) -> bool:
+    return resource in ("memory", "ephemeral-storage") or str(resource).startswith("hugepages-")
+
+
 def _resource(expression: Expression) -> str | None:
     match expression:
         case Operation("index", (owner, Constant(str(name)))) if owner.type == RESOURCES:
@@ -80,10 +113,8 @@ def _bad_name(name: str, span: Span) -> Iterator[Diagnostic]:
         yield finding(span, "bad-resource-name", message, advice)
 
 
-def _slip(resource: str | None, amount: float, span: Span) -> Iterator[Diagnostic]:
-    name = resource or ""
-    is_bytes = name in ("memory", "ephemeral-storage") or name.startswith("hugepages-")
-    if is_bytes and 0 < amount < 1000 and amount != 1:
+def _slip(name: str | None, amount: float, span: Span) -> Iterator[Diagnostic]:
+    if _is_bytes(name) and 0 < amount < 1000 and amount != 1:
         text = written(span)
         meant = (
             f"{text[:-1]}Mi" if text.endswith("m") else f"{text}{'Gi' if amount < 100 else 'Mi'}"

@@ -120,7 +120,7 @@ def test_a_search_that_is_cut_short_says_so(run, monkeypatch):
     assert [each.code for each in suite.warnings] == ["untried-ties"]
 
 
-@pytest.mark.parametrize("line", ['on "b"', "at most 1 per node"])
+@pytest.mark.parametrize("line", ['on "b"', "at most 1 per node", 'at most 1 on "b"', '0 on "b"'])
 def test_nothing_placed_bears_nothing_out(run, line):
     suite = run(f'{ZONES} place pod "web" expect {line}', "require no: false")
     assert messages(suite) == ["no pod is placed"]
@@ -130,6 +130,8 @@ def test_nothing_placed_bears_nothing_out(run, line):
     ("body", "message", "line"),
     [
         (f'{ZONES}place pod "web"\nexpect "a1" feasible', "no node `a1`; did you mean `a-1`?", 7),
+        (f'{ZONES}place pod "web"\nexpect on node.name != "a1"', "no node `a1`", 7),
+        (f'{ZONES}place pod "web"\nexpect on node.name not in ["b", "c"]', "no node `c`", 7),
         (f'{ZONES}place pod "web"\nexpect placed for "wb"', "did you mean `web`?", 7),
         (f'{ZONES}place pod "web"\nexpect 1 per "zones"', "did you mean `zone`?", 7),
         (f'{ZONES}given pod "db" on "c"\nexpect placed', "no node `c`", 6),
@@ -148,10 +150,21 @@ def test_errors(run, body, message, line):
     assert test.failures[0].span.line == line
 
 
+def test_a_let_may_name_nodes_of_other_clusters(run):
+    assert run(f'{ZONES}place pod "web" expect on not old', 'let old = node.name == "z"').passed
+
+
+def test_several_paths(tmp_path):
+    paths = [tmp_path / "a.policy", tmp_path / "b.policy"]
+    for path in paths:
+        path.write_text('test "t" { given node "a" place pod "p" expect placed }')
+    assert len(policylang.run_tests(*paths).tests) == 2
+
+
 def test_no_tests_is_an_error(tmp_path):
     (tmp_path / "t.policy").write_text("extends kubernetes")
     with pytest.raises(policylang.InputError, match="no tests in"):
-        policylang.run_tests([tmp_path])
+        policylang.run_tests(tmp_path)
 
 
 def test_mistakes_of_all_files_come_together(tmp_path):
