@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
+from importlib.resources import files
 from importlib.util import cache_from_source
 from pathlib import Path
 
@@ -20,10 +20,8 @@ def parser() -> Lark:
     tables = Path(cache_from_source(__file__)).with_suffix(".tables")
     with suppress(OSError):
         tables.parent.mkdir(parents=True, exist_ok=True)
-    # `importlib.resources` takes longer to import than a policy takes to check.
-    grammar = Path(import_module("policylang.grammar").__path__[0], "policy.lark")
     return Lark(
-        grammar.read_text("utf-8"),
+        files("policylang.grammar").joinpath("policy.lark").read_text("utf-8"),
         parser="lalr",
         lexer="basic",
         keep_all_tokens=True,

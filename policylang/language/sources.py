@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterable
 from functools import cache
-from importlib import import_module
+from importlib.resources import files
 from pathlib import Path
 
 from policylang.errors import Diagnostic, InputError, PolicyError, Source, Span
@@ -21,7 +21,7 @@ _MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 @cache
 def shipped_folder() -> Path:
-    return Path(import_module("policylang.policies").__path__[0]).resolve()
+    return Path(str(files("policylang.policies"))).resolve()
 
 
 def shipped_names() -> list[str]:
