@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import keyword
 import signal
@@ -58,7 +60,7 @@ def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
     return app
 
 
-def _describe(error: Error) -> str:
+def _describe(error: Exception) -> str:
     if isinstance(error, PolicyError):
         from policylang.report.diagnostics import render
 
@@ -69,11 +71,12 @@ def _describe(error: Error) -> str:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # a last collection would only delay the exit
     # Only the command that runs is imported, which keeps `check` quick to start.
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
         build_app(asked or COMMANDS)(prog_name="policylang")
-    except Error as error:
+    except (Error, OSError) as error:
         typer.echo(_describe(error), err=True)
         sys.exit(_COULD_NOT_RUN)
     except KeyboardInterrupt:

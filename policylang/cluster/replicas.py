@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import uuid
 
+import msgspec
 from attrs import evolve
 
 from policylang.cluster.admission import with_default_class
@@ -47,7 +48,7 @@ class Replicas:
         self.controller = _applied(controller, catalog)
         self.count = self.controller.replicas or 0
         """How many pods run at once; 0 for a DaemonSet, whose nodes decide."""
-        direct, labels = _direct_owner(self.controller, template)
+        direct, labels = _direct_owner(self.controller)
         if direct.kind == self.controller.kind:
             self.controller = direct
         self.objects = (direct,) if direct is self.controller else (self.controller, direct)
@@ -131,9 +132,9 @@ def _applied(controller: Controller, catalog: Catalog) -> Controller:
     return evolve(controller, replicas=replicas, uid=uid)
 
 
-def _direct_owner(controller: Controller, template: Pod) -> tuple[Controller, Labels]:
+def _direct_owner(controller: Controller) -> tuple[Controller, Labels]:
     """The controller that owns the pods, and the labels that it adds to them all."""
-    revision = _revision(template)
+    revision = _revision(controller)
     match controller.kind:
         case "Deployment":
             labels = {"pod-template-hash": revision}
@@ -141,9 +142,7 @@ def _direct_owner(controller: Controller, template: Pod) -> tuple[Controller, La
             child = _child(controller, "ReplicaSet", f"{controller.name}-{revision}")
             return evolve(child, selector=selector), labels
         case "CronJob":
-            return _direct_owner(
-                _child(controller, "Job", f"{controller.name}-{revision}"), template
-            )
+            return _direct_owner(_child(controller, "Job", f"{controller.name}-{revision}"))
         case "Job" if controller.selector is None:
             generated = {"controller-uid": controller.uid, "job-name": controller.name}
             labels = generated | {f"batch.kubernetes.io/{key}": generated[key] for key in generated}
@@ -173,8 +172,9 @@ def _uid(controller: Controller) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_URL, "/".join(identity(controller))))
 
 
-def _revision(template: Pod) -> str:
-    """Stands in for the controller's hash, which covers fields that are not read here."""
-    content = repr((template.key, sorted(template.labels.items()), template.spec))
-    digest = hashlib.sha256(content.encode()).digest()
+def _revision(controller: Controller) -> str:
+    """Stands in for the controller's hash. Like that, it changes with any part of the template."""
+    spec = msgspec.json.decode(controller.original or b"{}").get("spec") or {}
+    content = identity(controller), spec.get("template")
+    digest = hashlib.sha256(msgspec.json.encode(content, order="sorted")).digest()
     return "".join(_HASH_ALPHABET[byte % len(_HASH_ALPHABET)] for byte in digest[:10])

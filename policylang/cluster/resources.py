@@ -116,8 +116,8 @@ class Footprint:
         limits = {**summed(lambda each: each.limits), **_pod_level(pod_level.limits)}
         bound = assumed
         if own_requests:
-            # With pod-level requests, only a resource that nothing asks for is assumed.
-            bound = {**assumed, **requests}
+            # With pod-level requests, only what nothing asks for is assumed; overhead counts.
+            bound = {name: assumed[name] for name in assumed if name not in overhead} | requests
         lasting = (*(each for each in init_containers if each.is_sidecar), *containers)
         return cls(
             requests=with_overhead(requests),

@@ -20,7 +20,7 @@ from policylang.interop.catalogue import (
 from policylang.interop.extenders import export_extender
 from policylang.interop.plugin_args import Json, stated
 from policylang.interop.splitting import Split, split
-from policylang.language.checked import Rule
+from policylang.language.checked import PluginCall, Rule
 from policylang.plugins.extender import MAX_EXTENDER_SCORE, Extender
 
 
@@ -115,12 +115,15 @@ def _serve_entry(arguments: Json, parts: Split) -> Json:
 
 def _plugins(parts: Split) -> Json:
     """The differences from the default profile."""
-    filters = [name for name in map(plugin_of, parts.kept.predicates) if name and name != EXTENDER]
+    calls = [rule.body for rule in parts.kept.predicates if isinstance(rule.body, PluginCall)]
+    prefilters = [call.plugin for call in calls if call.plugin != EXTENDER]
+    names_only = [call.plugin for call in calls if call.arguments.get("names_only")]
+    filters = [name for name in prefilters if name not in names_only]
     weights = {plugin_of(rule): rule.weight for rule in parts.kept.priorities}
     unfiltered = [name for name in DEFAULT_FILTERS if name not in filters]
     unscored = [name for name in DEFAULT_WEIGHTS if name not in weights]
     unused = [
-        name for name in dict.fromkeys(unfiltered + unscored) if name not in (*filters, *weights)
+        name for name in dict.fromkeys(unfiltered + unscored) if name not in (*prefilters, *weights)
     ]
     reweighted = [
         {"name": name, "weight": weights[name]}
@@ -132,7 +135,7 @@ def _plugins(parts: Split) -> Json:
     no_score = [name for name in unscored if name not in unused]
     points = {
         "multiPoint": {"disabled": _named(unused)},
-        "preFilter": {"disabled": _named(no_filter)},
+        "preFilter": {"disabled": _named([name for name in no_filter if name not in names_only])},
         "filter": {"enabled": _named(_out_of_order(filters)), "disabled": _named(no_filter)},
         "preScore": {"disabled": _named(no_score)},
         "score": {"enabled": reweighted, "disabled": _named(no_score)},

@@ -27,6 +27,7 @@ _POINTS = (
     *("multiPoint", "preEnqueue", "queueSort", "preFilter", "filter", "postFilter", "preScore"),
     *("score", "reserve", "permit", "preBind", "bind", "postBind"),
 )
+_AFFINITY = "NodeAffinity"
 _FILTERS = (*DEFAULT_FILTERS, *REMOVED_FILTERS)
 _SCORERS = (*DEFAULT_WEIGHTS, *REMOVED_SCORERS, "VolumeBinding")
 _IN_TREE = tuple(dict.fromkeys((*_FILTERS, *_SCORERS, *WITHOUT_RULES)))
@@ -116,8 +117,12 @@ def import_profile(config: Fields, profile: Fields, version: str, draft: Draft) 
     _report_losses(plugins, draft)
     args = _plugin_args(profile, plugins, draft)
     filters = _known(plugins, "filter", _FILTERS)
-    for name in filters:
-        if name not in CLOUD_LIMITS:
+    # Its pre-filter turns nodes away by itself.
+    names_only = _AFFINITY not in filters and _AFFINITY in plugins.at("preFilter", [_AFFINITY])
+    for name in _with_affinity(list(filters)) if names_only else filters:
+        if name == _AFFINITY and names_only:
+            draft.add("require", name, {"names_only": True})
+        elif name not in CLOUD_LIMITS:
             add_plugin(name, args.get(name, Fields({})), "require", 1, draft)
         elif "NodeVolumeLimits" not in (*filters, *draft.predicates):
             draft.add("require", "NodeVolumeLimits")
@@ -137,6 +142,13 @@ def import_profile(config: Fields, profile: Fields, version: str, draft: Draft) 
     if 0 < (profile.count(sample) or config.count(sample) or 0) < 100:
         draft.note(f"`{sample}` has no counterpart: a policy always judges every node.")
     import_extenders(config, draft)
+
+
+def _with_affinity(filters: list[str]) -> list[str]:
+    """NodeAffinity goes where it is by default, so that the order can stay the default one."""
+    earlier = DEFAULT_FILTERS[: DEFAULT_FILTERS.index(_AFFINITY)]
+    place = sum(name in earlier for name in filters)
+    return [*filters[:place], _AFFINITY, *filters[place:]]
 
 
 def _known(plugins: _Plugins, point: str, able: Collection[str]) -> dict[str, int]:

@@ -69,6 +69,11 @@ class NodeAffinity:
     added_affinity: NodeAffinityRules | None = argument(
         None, doc="A `nodeAffinity`, as in a pod's spec, that applies to every pod besides its own."
     )
+    names_only: bool = argument(
+        False,
+        doc="As a predicate, only hold a pod to the nodes that its `matchFields` name, which is "
+        "what kube-scheduler goes on doing when the plugin is disabled under `filter` alone.",
+    )
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
         spec, table = pod.spec, state.nodes
@@ -87,6 +92,8 @@ class NodeAffinity:
             unnamed[[table.position[name] for name in named if name in table.position]] = False
             reason = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
             rejections.append(Rejection(reason, at(unnamed, nodes), detail, prefilter=True))
+        if self.names_only:
+            return rejections
         if added := self.added_affinity and self.added_affinity.required:
             rejections.append(
                 Rejection(

@@ -9,6 +9,7 @@ from attrs import frozen
 
 from policylang.cluster.arrays import NO_INDEXES, Indexes
 from policylang.cluster.catalog import Catalog
+from policylang.cluster.gaps import missing_kind
 from policylang.cluster.pod import Pod
 from policylang.cluster.queries import Selected, Tag
 from policylang.cluster.selectors import Selector
@@ -33,6 +34,20 @@ def selectors_of(pod: Pod, catalog: Catalog, kinds: Sequence[str]) -> list[Selec
     ]
 
 
+def service_selectors(pod: Pod, state: State, *also: str) -> list[Selector]:
+    """Those of the pod's Services and of `also` kinds, with a warning if some may be missing."""
+    catalog = state.catalog
+    if (
+        "Service" not in catalog.kinds
+        and pod.labels
+        and not selectors_of(pod, catalog, ["Service"])
+    ):
+        state.notices.append(
+            missing_kind(f"pod {pod.key}", "Service", "rules about its Service may miss its peers")
+        )
+    return selectors_of(pod, catalog, ("Service", *also))
+
+
 @frozen
 class _AnyOf:
     options: tuple[Selected, ...]
@@ -46,7 +61,7 @@ class _AnyOf:
 
 def locate_peers(pod: Pod, state: State, *, match_any: bool) -> Indexes:
     """The node of each pod that matches any, or all, of the selectors that select this one."""
-    selectors = selectors_of(pod, state.catalog, ("Service", *REPLICATORS))
+    selectors = service_selectors(pod, state, *REPLICATORS)
     if not selectors:
         return NO_INDEXES
     if match_any:

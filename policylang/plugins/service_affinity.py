@@ -9,7 +9,7 @@ from policylang.cluster.selectors import Selector
 from policylang.cluster.state import State
 from policylang.plugins.arguments import argument
 from policylang.plugins.node_affinity import why_unmet
-from policylang.plugins.peers import selectors_of
+from policylang.plugins.peers import service_selectors
 from policylang.plugins.protocol import Rejection, Verdict
 
 
@@ -26,7 +26,7 @@ class ServiceAffinity:
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
         known = {each.key: each.values[0] for each in pod.spec.node_selector.requirements}
         like = ""
-        if selectors_of(pod, state.catalog, ["Service"]):
+        if service_selectors(pod, state):
             peers = state.select(Selected(Selector.of(pod.labels), frozenset([pod.namespace])))
             if len(peers):
                 known = {**state.nodes[state.node_of[peers[0]]].labels, **known}

@@ -7,7 +7,7 @@ from policylang.cluster.arrays import NO_INDEXES, Indexes, Row, at
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
 from policylang.plugins.arguments import argument
-from policylang.plugins.peers import neighbours, selectors_of
+from policylang.plugins.peers import neighbours, service_selectors
 from policylang.plugins.protocol import MAX_SCORE
 
 
@@ -25,7 +25,7 @@ class ServiceAntiAffinity:
             raise ValueError("`label` must not be empty")
 
     def score(self, pod: Pod, state: State, feasible: Indexes) -> Row:
-        selectors = selectors_of(pod, state.catalog, ["Service"])
+        selectors = service_selectors(pod, state)
         hosts = state.locate(neighbours(pod.namespace, selectors[0])) if selectors else NO_INDEXES
         is_feasible = np.zeros(len(state.nodes), np.bool_)
         is_feasible[feasible] = True

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -119,3 +122,30 @@ def test_audit_groups_running_pods_by_the_rule_that_they_break(tmp_path):
         "✗ 1 pod: east default/web-abc-b on b: "
     )
     assert json.loads(run("audit", *flags, "-o", "json").stdout)["checked"] == 2
+
+
+def test_scaling_says_how_many_pods_stop(tmp_path):
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "controller": True}
+    running = pod("web", nodeName="a")
+    running["metadata"]["ownerReferences"] = [owner]
+    arguments = inputs(tmp_path, [*ZONED, running], [workload("web", 0, kind="ReplicaSet")])
+    assert "default/web is scaled: 1 pod stops" in flowing(run("place", *arguments).stdout)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["prefer SelectorSpread", 'prefer ServiceAntiAffinity(label: "rack")', "prefer NetworkSpread"],
+)
+def test_a_rule_about_services_warns_of_a_dump_without_them(tmp_path, rule):
+    dumped = node("a")
+    dumped["metadata"]["resourceVersion"] = "1"
+    result = run("place", *inputs(tmp_path, [dumped], [workload("web")], rule))
+    assert "kubectl get services -A" in result.stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_an_error_without_a_traceback():
+    command = [sys.executable, "-m", "policylang", "place", *SHOP_INPUTS, "-o", "json"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
+    assert (done.returncode, done.stderr) == (2, "error: [Errno 28] No space left on device\n")

@@ -22,6 +22,11 @@ EXPORTABLE = {
         prefer InterPodAffinity(hard_pod_affinity_weight: 0)
         prefer NodeResourcesBalancedAllocation(resources: ["cpu", "ephemeral-storage"]) weight 4
     """,
+    "names-only": """
+        extends kubernetes
+        require NodeAffinity(names_only: true)
+        drop prefer NodeAffinity
+    """,
     "arguments-differ-by-stage": f"""
         extends kubernetes
         require NodeResourcesFit(strategy: "MostAllocated", ignored_resources: ["example.com/fpga"])

@@ -142,7 +142,7 @@ def _balance(before: Outcome, after: Outcome, extent: Extent) -> Section:
     rows.append(
         row(Phrase(f"all {nodes}" if zones else nodes, "strong"), before.zones, after.zones)
     )
-    header = "zone", "pods placed", "nodes in use", *resources
+    header = "zone" if zones else "", "pods placed", "nodes in use", *resources
     table = Table(header, rows, numeric=range(1, len(header)))
     return Section("Before → after", [table, *left_out(len(pairs) - extent.rows, "zone")])
 

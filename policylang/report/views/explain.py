@@ -23,7 +23,7 @@ from policylang.report.views.words import (
     quote,
 )
 
-NO_PODS = WARN, "No pods to place (without -f, the pods are the dump's unbound ones)"
+NO_PODS = WARN, "No pods to place: no replicas in -f or, without -f, no unbound pods in the dump"
 
 
 def explanation_report(

@@ -25,7 +25,7 @@ _FATES: Mapping[Fate, str] = {
     "stranded": "no node that is left can reach their volumes",
     "unschedulable": "they fit on no other node",
     "moved": "placed again",
-    "vanished": "daemon, static or terminating pods, which need no other node",
+    "vanished": "daemon, static, terminating or replaced by a rollout: they need no other node",
 }
 """The worst first."""
 _LAST_STEPS = 6
@@ -51,7 +51,7 @@ def tally(plan: Plan) -> Line:
     """What the answer adds to the count of pods."""
     lost = sum(each.fate == "lost" for each in plan.displaced)
     evicted = sum(each.preempted_by is not None for each in plan.displaced)
-    stuck = sum(each.stuck for each in plan.rollouts)
+    stuck = sum(each.stuck and each.strategy != "Scale" for each in plan.rollouts)
     parts = {
         f"{evicted:,} {agreeing(evicted, 'is', 'are')} evicted": evicted,
         f"{lost:,} {agreeing(lost, 'is', 'are')} lost": lost,
@@ -76,11 +76,7 @@ def _rollout(rollout: Rollout) -> Section:
     old = f", {rollout.old:,} old" if rollout.old else ""
     facts = Paragraph([f"{', '.join((rollout.strategy, *settings))}: {state}{old}."])
     if rollout.stuck_at is None:
-        endings = {"Scale": " is scaled in place", "OnDelete": " keeps its old pods until deleted"}
-        ending = endings.get(
-            rollout.strategy, f" rolls out in {counted(len(rollout.steps), 'step')}"
-        )
-        return Section((GOOD, name(rollout.workload), ending), [facts], compact=True)
+        return Section((GOOD, name(rollout.workload), _ending(rollout)), [facts], compact=True)
     steps = list(enumerate(rollout.steps, 1))[: rollout.stuck_at][-_LAST_STEPS:]
     rows = [(f"{number:,}", _step(step)) for number, step in steps]
     lines: list[Line] = [quote(rollout.message or "")]
@@ -89,7 +85,22 @@ def _rollout(rollout: Rollout) -> Section:
     if rollout.remedy:
         lines.append(("With ", quote(rollout.remedy), " the rollout would finish."))
     title = BAD, "The rollout of ", name(rollout.workload), f" hangs at step {rollout.stuck_at:,}"
+    if rollout.strategy == "Scale":
+        title = BAD, "", name(rollout.workload), f" cannot reach {counted(rollout.replicas, 'pod')}"
     return Section(title, [facts, Table(("step", "event"), rows, numeric=[0]), Paragraph(lines)])
+
+
+def _ending(rollout: Rollout) -> str:
+    if rollout.strategy == "OnDelete":
+        return " keeps its old pods until deleted"
+    if rollout.strategy != "Scale":
+        return f" rolls out in {counted(len(rollout.steps), 'step')}"
+    changes = [
+        f"{counted(count, 'pod')} {agreeing(count, f'{action}s', action)}"
+        for action in ("start", "stop")
+        if (count := sum(step.action == action for step in rollout.steps))
+    ]
+    return f" is scaled: {', '.join(changes)}" if changes else " is unchanged"
 
 
 def _step(step: Step) -> Line:

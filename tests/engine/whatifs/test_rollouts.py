@@ -220,3 +220,15 @@ def test_a_replica_set_with_a_longer_name_is_not_the_deployments():
     plan = place([*nodes(3), other], controller("Deployment", replicas=1))
     assert not plan.rollouts
     assert len(plan.cluster.pods) == 2
+
+
+def test_a_hung_change_of_a_variable_still_hangs_when_it_is_applied_again():
+    changed = copy.deepcopy(OLD)
+    changed["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "A", "value": "1"}]
+    policy, cluster = policylang.load_policy("kubernetes"), policylang.load_cluster(nodes(3))
+    hangs = []
+    for manifest in (OLD, changed, changed):
+        plan = policy.place(policylang.load_workloads(manifest), cluster)
+        cluster = plan.cluster
+        hangs.append(plan.has_findings)
+    assert hangs == [False, True, True]

@@ -58,7 +58,10 @@ def _from_profile(profile):
             if plugin in known
         ]
 
-    return Profile(stage("filter", DEFAULT_FILTERS), stage("score", DEFAULT_WEIGHTS))
+    filters = stage("filter", DEFAULT_FILTERS)
+    if stage("preFilter", ["NodeAffinity"]) and not stage("filter", ["NodeAffinity"]):
+        filters.append(Rule("NodeAffinity", {"names_only": True}, 1))
+    return Profile(filters, stage("score", DEFAULT_WEIGHTS))
 
 
 def _enabled(stage):

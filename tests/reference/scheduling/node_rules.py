@@ -64,11 +64,13 @@ def _named_nodes(pod):
     return named
 
 
-def node_affinity(snapshot, pod, added_affinity=None):
+def node_affinity(snapshot, pod, added_affinity=None, names_only=False):
     if (named := _named_nodes(pod)) == set():
         raise Refusal("pod affinity terms conflict")
 
     def reasons(node):
+        if names_only:
+            return [NOT_NAMED] * (named is not None and name(node) not in named)
         enforced = matching.meets_node_selector(node, (added_affinity or {}).get(REQUIRED))
         found = [] if enforced else ["node(s) didn't match scheduler-enforced node affinity"]
         if named is not None and name(node) not in named:
