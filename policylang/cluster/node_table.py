@@ -24,6 +24,7 @@ class NodeTable:
         self._nodes = tuple(sorted(nodes, key=lambda node: node.name))
         self.names = tuple(node.name for node in self._nodes)
         self.position: Mapping[str, int] = {name: index for index, name in enumerate(self.names)}
+        self.positions: Indexes = np.arange(len(self._nodes))
         self.cache_size = max(_FEWEST_CACHED_ROWS, _CACHED_CELLS // max(1, len(self._nodes)))
         self.memo = Memo(self.cache_size)
         """`memo(key, compute)` caches what depends on the nodes alone. Never change its results."""

@@ -70,13 +70,24 @@ class Tagged:
 
 @frozen(cache_hash=True)
 class CarriedTerm:
-    """An affinity term of a pod in `namespace`, as it bears on other pods."""
+    """An affinity term of a pod in `namespace`, as it bears on other pods.
+
+    As a query, it is the pods that carry it.
+    """
 
     term: PodTerm
     namespace: str
     repels: bool
     weight: int | None
     """None for a required term."""
+    repeat: int
+    """A pod that states a term twice is scored twice, so repeats are told apart."""
+
+    def anchors(self) -> Sequence[Sequence[Tag]]:
+        return [[("term", self)]]
+
+    def matches(self, pod: Pod) -> bool:
+        return self in carried_terms(pod)
 
 
 def carried_terms(pod: Pod) -> tuple[CarriedTerm, ...]:
@@ -85,11 +96,12 @@ def carried_terms(pod: Pod) -> tuple[CarriedTerm, ...]:
 
 @lru_cache(maxsize=_CACHED_TEMPLATES)
 def _carried_terms(affinity: Affinity, namespace: str) -> tuple[CarriedTerm, ...]:
-    found = []
+    found: list[CarriedTerm] = []
     for rules, repels in ((affinity.pod_affinity, False), (affinity.pod_anti_affinity, True)):
         weighted: list[tuple[PodTerm, int | None]] = [(term, None) for term in rules.required]
         weighted += [(each.pod_affinity_term, each.weight) for each in rules.preferred]
-        found += [CarriedTerm(term, namespace, repels, weight) for term, weight in weighted]
+        for (term, weight), times in Counter(weighted).items():
+            found += [CarriedTerm(term, namespace, repels, weight, n) for n in range(times)]
     return tuple(found)
 
 
@@ -108,9 +120,7 @@ def _spec_tags(spec: PodSpec, namespace: str) -> tuple[Tag, ...]:
     found += [("port", port.protocol, port.host_port) for port in spec.footprint.host_ports]
     found += [("claim", namespace, claim) for claim in spec.claims]
     found += [("disk", disk.kind, disk.identity) for disk in spec.disks]
-    # A pod that states a term twice is scored twice, so repeats are numbered.
-    for term, times in Counter(_carried_terms(spec.affinity, namespace)).items():
-        found += [("term", term, repeat) for repeat in range(times)]
+    found += [("term", term) for term in _carried_terms(spec.affinity, namespace)]
     return tuple(dict.fromkeys(found))
 
 

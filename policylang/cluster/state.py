@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from attrs import evolve
 
-from policylang.cluster.arrays import Groups, Indexes, Mask, Memo, Row, count_each
+from policylang.cluster.arrays import NO_INDEXES, Groups, Indexes, Mask, Memo, Row, count_each
 from policylang.cluster.catalog import Catalog
 from policylang.cluster.node_table import NodeTable
 from policylang.cluster.pod import Pod
@@ -47,7 +47,7 @@ class State:
         self, nodes: NodeTable, pods: PodTable, catalog: Catalog, now: datetime | None = None
     ) -> None:
         self.nodes, self.table, self.catalog, self.now = nodes, pods, catalog, now
-        self.live: Indexes = np.arange(len(nodes))
+        self.live = nodes.positions
         """The nodes that have not been taken away."""
         self.is_live: Mask = np.ones(len(nodes), np.bool_)
         self.reserved: dict[Hashable, Any] = {}
@@ -77,6 +77,7 @@ class State:
     def _reset_caches(self) -> None:
         self._selections = Memo(self.nodes.cache_size * 8)
         self._rows = Memo(self.nodes.cache_size)
+        self._last_touched = (0, 0), NO_INDEXES
 
     def fork(self, catalog: Catalog | None = None) -> State:
         """A copy to change, with another catalog if one is given. It shares the indexes."""
@@ -167,7 +168,7 @@ class State:
         if rows := self._added.search(query, searched):
             ever = np.concatenate((ever, [row + len(self.table) for row in rows]))
         numbers, nodes = ever, self._node_of.take(ever)
-        if np.count_nonzero(nodes == _NOWHERE):
+        if len(nodes) and nodes.item(nodes.argmin()) == _NOWHERE:
             numbers, nodes = ever[nodes != _NOWHERE], nodes[nodes != _NOWHERE]
         known = _Selection(len(self.touched), len(self._added.pods), ever, numbers, nodes)
         self._selections.put(query, known)
@@ -178,21 +179,27 @@ class State:
         found = self.table.index.terms.selecting(pod.labels)
         return list(dict.fromkeys(found + self._added.terms.selecting(pod.labels)))
 
-    def row(self, key: Hashable, compute: Callable[[State, Indexes], Row]) -> Row:
+    def row(
+        self, key: Hashable, compute: Callable[[State, Indexes], Row], *, cheap: bool = False
+    ) -> Row:
         """A cached row in which a node's value depends on that node and its own pods alone.
 
         `compute(state, nodes)` runs once for all nodes, then only for those whose pods changed.
+        Forks share that first run, unless it is `cheap`.
         """
         changes = len(self.touched)
         known: tuple[int, Row] | None = self._rows.get(key)
         if known:
             seen, row = known
-        elif self._root is self or changes > len(self.nodes):
-            seen, row = changes, compute(self, np.arange(len(self.nodes)))
+        elif cheap or self._root is self or changes > len(self.nodes):
+            seen, row = changes, compute(self, self.nodes.positions)
         else:
             seen, row = 0, self._root.row(key, compute).copy()
         if seen < changes:
-            nodes = np.array(sorted(set(self.touched[seen:])), np.intp)
+            if self._last_touched[0] != (seen, changes):
+                distinct = np.array(sorted(set(self.touched[seen:])), np.intp)
+                self._last_touched = (seen, changes), distinct
+            nodes = self._last_touched[1]
             row[nodes] = compute(self, nodes)
         self._rows.put(key, (changes, row))
         return row

@@ -68,19 +68,21 @@ class Pipeline:
         failed = np.zeros(len(nodes), np.bool_)
         rejections: list[tuple[Stage[Predicate], Rejection]] = []
         refusals: dict[str, Refusal] = {}
-        for stage in self.predicates:
+        for stage in self.predicates if len(nodes) else ():
             if stage.when and not stage.when(pod, state):
                 continue
             if stage.remote and failed.all():
                 break
             asked = ~failed if stage.remote else None
             verdict = stage.plugin.filter(pod, state, nodes if asked is None else nodes[asked])
+            if not verdict:
+                continue
             if isinstance(verdict, Refusal):
                 if verdict.reason in refusals:
                     continue
                 refusals[verdict.reason] = verdict
                 verdict, asked = [_everywhere(verdict, len(nodes))], None
-            for rejection in verdict or ():
+            for rejection in verdict:
                 if np.count_nonzero(rejection.failed):
                     widened = rejection if asked is None else _widened(rejection, asked)
                     rejections.append((stage, widened))

@@ -31,7 +31,7 @@ class Evaluation:
     @classmethod
     def of(cls, pipeline: Pipeline, pod: Pod, state: State) -> Evaluation:
         nodes = state.live[:0] if pod.spec.scheduling_gates else state.live
-        judgement = pipeline.judge(pod, state, nodes) if len(nodes) else _no_nodes(nodes)
+        judgement = pipeline.judge(pod, state, nodes)
         return cls(pod, state, judgement, pipeline.rank(pod, state, judgement.feasible))
 
     @property
@@ -80,7 +80,7 @@ class Evaluation:
     def _best(self) -> Callable[[], tuple[str, ...]]:
         """Thousands of nodes can tie for each of thousands of pods, so they are kept as bits."""
         names, totals = self.state.nodes.names, self.ranking.totals
-        tied = self.judgement.feasible.compress(totals == totals.max())
+        tied = self.judgement.feasible.compress(totals == totals[totals.argmax()])
         if len(tied) * 64 <= len(names):
             return lambda: tuple(names[node] for node in tied.tolist())
         mask = np.zeros(len(names), np.bool_)
@@ -108,10 +108,6 @@ class Evaluation:
         if len(places := np.flatnonzero(self.judgement.feasible == node)):
             return self._feasible(places)[0]
         return next(iter(self._rejected(np.flatnonzero(self.judgement.nodes == node))), None)
-
-
-def _no_nodes(nodes: Indexes) -> Judgement:
-    return Judgement(nodes, nodes, [], None)
 
 
 def explain_pod(pipeline: Pipeline, pod: Pod, state: State) -> Decision:

@@ -86,7 +86,7 @@ class Delegate:
 
     def _filter(self, pod: Pod, nodes: Sequence[str], state: State) -> Filtered:
         positions, asked = _positions(nodes, state)
-        rejections = self._pipeline.judge(pod, state, asked).rejections if len(asked) else []
+        rejections = self._pipeline.judge(pod, state, asked).rejections
         reasons = ["", "node(s) were not known to policylang"]
         # By position, with a last cell for the nodes that have none.
         codes = np.zeros(len(state.nodes) + 1, np.intp)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import count
 
 from attrs import evolve, frozen
 
 from policylang.cluster.catalog import Catalog
 from policylang.cluster.pod import Pod, PodTerm
-from policylang.cluster.queries import CarriedTerm, Query, Selected, Tag, Tagged
+from policylang.cluster.queries import CarriedTerm, Query, Selected, Tag
 from policylang.cluster.selectors import Selector
-from policylang.cluster.state import State
 
 _NO_PODS = Selected(Selector(), frozenset())
 
@@ -62,12 +60,5 @@ def own_targets(term: PodTerm, pod: Pod, catalog: Catalog) -> Query:
     return targets(term, pod.namespace, catalog)
 
 
-def aimed_at(pod: Pod, state: State) -> Iterator[tuple[CarriedTerm, Query]]:
-    """The terms of bound pods that select this one, each with its carriers."""
-    for carried in state.terms_selecting(pod):
-        if targets(carried.term, carried.namespace, state.catalog).matches(pod):
-            for repeat in count():
-                carriers = Tagged(("term", carried, repeat))
-                if not len(state.locate(carriers)):
-                    break
-                yield carried, carriers
+def is_aimed_at(carried: CarriedTerm, pod: Pod, catalog: Catalog) -> bool:
+    return targets(carried.term, carried.namespace, catalog).matches(pod)

@@ -38,7 +38,7 @@ class NodeResourcesBalancedAllocation:
             score: Row = np.floor((1 - _deviation(rooms)) * MAX_SCORE)
             return score
 
-        return at(state.row(("balance", wanted), compute), feasible)
+        return at(state.row(("balance", wanted), compute, cheap=True), feasible)
 
 
 def _deviation(rooms: list[Room]) -> Row:

@@ -7,12 +7,12 @@ from typing import Annotated
 import numpy as np
 from attrs import frozen
 
-from policylang.cluster.arrays import Indexes, Mask, Row, at
+from policylang.cluster.arrays import Indexes, Mask, Row, at, extremes
 from policylang.cluster.node import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE
 from policylang.cluster.pod import Pod, PodTerm
 from policylang.cluster.queries import Query, carried_terms
 from policylang.cluster.state import State
-from policylang.plugins.affinity_terms import aimed_at, own_targets
+from policylang.plugins.affinity_terms import is_aimed_at, own_targets
 from policylang.plugins.arguments import Between, argument
 from policylang.plugins.protocol import MAX_SCORE, Rejection, Verdict
 
@@ -57,12 +57,14 @@ class InterPodAffinity:
                 "node(s) didn't satisfy existing pods anti-affinity rules",
                 "repelled by {}",
                 carried.term.topology_key,
-                carriers,
+                carried,
                 state,
                 nodes,
             )
-            for carried, carriers in aimed_at(pod, state)
-            if carried.repels and carried.weight is None
+            for carried in state.terms_selecting(pod)
+            if carried.repels
+            and carried.weight is None
+            and is_aimed_at(carried, pod, state.catalog)
         ]
         return rejections
 
@@ -80,7 +82,7 @@ class InterPodAffinity:
         if everywhere is None:
             return None
         raw = at(everywhere, feasible)
-        lowest, highest = float(raw.min()), float(raw.max())
+        lowest, highest = extremes(raw)
         if self.scale_from_zero:
             lowest, highest = min(lowest, 0), max(highest, 0)
         scaled: Row = np.floor(MAX_SCORE * ((raw - lowest) / ((highest - lowest) or 1)))
@@ -95,10 +97,15 @@ class InterPodAffinity:
         ]
         if self.ignore_preferred_terms_of_existing_pods and not own:
             return
-        for carried, pods in (*own, *aimed_at(pod, state)):
+        theirs = [
+            (carried, carried)
+            for carried in state.terms_selecting(pod)
+            if (carried.weight or not carried.repels) and is_aimed_at(carried, pod, state.catalog)
+        ]
+        for carried, pods in (*own, *theirs):
             key, weight = carried.term.topology_key, carried.weight
             if weight is None:
-                weight = 0 if carried.repels else self.hard_pod_affinity_weight
+                weight = self.hard_pod_affinity_weight
             if weight and (key or carried.repels) and len(hosts := state.locate(pods)):
                 yield key, -weight if carried.repels else weight, hosts
 

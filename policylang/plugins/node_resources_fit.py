@@ -52,19 +52,12 @@ class NodeResourcesFit:
             raise ValueError("the points of `shape` must rise in percent used")
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
-        def too_many(node: int) -> str:
-            room = state.nodes.allocatable(PODS)[node]
-            return f"runs {room - state.usage.free(PODS)[node]} pods of at most {room}"
-
-        full = at(state.usage.free(PODS), nodes) < 1
-        return [
-            Rejection("Too many pods", full, too_many, curable=True),
-            *(
-                _lacking(resource, amount, state, nodes)
-                for resource, amount in pod.spec.footprint.requests.items()
-                if amount > 0 and not self._ignores(resource)
-            ),
-        ]
+        rejections = []
+        for resource, amount in {PODS: 1, **pod.spec.footprint.requests}.items():
+            free = at(state.usage.free(resource), nodes)
+            if amount and free.item(free.argmin()) < amount and not self._ignores(resource):
+                rejections.append(_lacking(resource, amount, free, state))
+        return rejections
 
     def _ignores(self, resource: str) -> bool:
         return (
@@ -90,12 +83,12 @@ class NodeResourcesFit:
             for resource, weight, amount in wanted:
                 score, counted = self._resource_score(resource, amount, state, nodes)
                 share = weight * counted
-                total += score * share
+                total += score if weight == 1 and counted is True else score * share
                 weights = weights + share
-            total /= np.maximum(weights, 1)
+            total /= np.maximum(weights, 1.0)
             return np.floor(total + 0.5 if self.shape else total)
 
-        return at(state.row((self.strategy, self.shape, wanted), compute), feasible)
+        return at(state.row((self.strategy, self.shape, wanted), compute, cheap=True), feasible)
 
     def _resource_score(
         self, resource: str, amount: int, state: State, nodes: Indexes
@@ -122,22 +115,24 @@ def _curve(shape: tuple[Point, ...]) -> Row:
     return curve
 
 
-def _lacking(resource: str, amount: int, state: State, nodes: Indexes) -> Rejection:
-    free = state.usage.free(resource)
+def _lacking(resource: str, amount: int, free: Row, state: State) -> Rejection:
+    """`free` is for the nodes that were asked about."""
 
     def detail(node: int) -> str:
-        needs = f"needs {describe(resource, amount)}"
-        if not state.nodes.allocatable(resource)[node]:
-            return f"{needs}, node has none"
-        has = max(0, int(free[node]))
-        if describe(resource, has) == describe(resource, amount):
-            return f"{needs}, {describe(resource, amount - has)} short"
-        return f"{needs}, {describe(resource, has)} free"
+        capacity, left = state.nodes.allocatable(resource)[node], state.usage.free(resource)[node]
+        if resource == PODS:
+            return f"runs {capacity - left} pods of at most {capacity}"
+        needs, has = describe(resource, amount), max(0, int(left))
+        if not capacity:
+            return f"needs {needs}, node has none"
+        if describe(resource, has) == needs:
+            return f"needs {needs}, {describe(resource, amount - has)} short"
+        return f"needs {needs}, {describe(resource, has)} free"
 
     return Rejection(
-        f"Insufficient {resource}",
-        at(free, nodes) < amount,
+        "Too many pods" if resource == PODS else f"Insufficient {resource}",
+        free < amount,
         detail,
         curable=True,
-        shortfall=lambda: np.clip(1 - at(free, nodes) / amount, 0, 1),
+        shortfall=lambda: np.clip(1 - free / amount, 0, 1),
     )

@@ -3,7 +3,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import frozen
 
-from policylang.cluster.arrays import Indexes, at
+from policylang.cluster.arrays import Indexes, Mask, at
 from policylang.cluster.pod import Pod, Taint
 from policylang.cluster.state import State
 from policylang.plugins.protocol import Rejection, Verdict
@@ -17,9 +17,12 @@ class NodeUnschedulable:
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
         table = state.nodes
-        cordoned = table.memo(
-            CORDON, lambda: np.array([node.unschedulable for node in table.all], np.bool_)
-        )
-        if not cordoned.any() or pod.spec.tolerates(CORDON):
+
+        def find() -> Mask | None:
+            mask = np.array([node.unschedulable for node in table.all], np.bool_)
+            return mask if mask.any() else None
+
+        cordoned = table.memo("cordoned", find)
+        if cordoned is None or pod.spec.tolerates(CORDON):
             return None
         return [Rejection("node(s) were unschedulable", at(cordoned, nodes), lambda _: "cordoned")]

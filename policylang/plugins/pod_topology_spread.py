@@ -8,7 +8,16 @@ from typing import SupportsInt
 import numpy as np
 from attrs import evolve, frozen
 
-from policylang.cluster.arrays import NO_INDEXES, Column, Indexes, Mask, Row, at, count_each
+from policylang.cluster.arrays import (
+    NO_INDEXES,
+    Column,
+    Indexes,
+    Mask,
+    Row,
+    at,
+    count_each,
+    extremes,
+)
 from policylang.cluster.node import HOSTNAME, ZONE
 from policylang.cluster.pod import Pod, SpreadConstraint
 from policylang.cluster.selectors import Selector
@@ -141,7 +150,7 @@ def _judge(
     hosts = _hosts(constraint, pod, state)
     counts = column.tally(hosts[eligible[hosts]])
     too_few = len(domains) < constraint.min_domains
-    fewest = 0 if too_few else int(at(counts, domains).min())
+    fewest = 0 if too_few else int(extremes(at(counts, domains))[0])
     itself = int(selector is not None and selector.matches(pod.labels))
     allowed = fewest + constraint.max_skew - itself
 
@@ -190,7 +199,7 @@ def _scores(
     crowding = at(everywhere, nodes)
     crowding += 0.5
     np.floor(crowding, out=crowding)
-    least, most = int(crowding.min()), int(crowding.max())
+    least, most = extremes(crowding)
     if most == 0:
         return np.full(len(nodes), float(MAX_SCORE))
     return percent(most + least - crowding, most)
@@ -203,9 +212,11 @@ def _cost(counts: Row, domains: SupportsInt, constraint: SpreadConstraint) -> Ro
     return counts
 
 
-def _with_blank_for_missing(key: str, state: State) -> Column[str]:
+def _with_blank_for_missing(key: str, state: State) -> Column[str | None]:
     """In scoring, nodes without the label make one more domain, that of the empty value."""
     table = state.nodes
+    if None not in table.label(key).code_of:
+        return table.label(key)
     return table.memo(
         ("label or blank", key), lambda: Column(node.labels.get(key, "") for node in table.all)
     )

@@ -43,7 +43,7 @@ def parse_options() -> argparse.Namespace:
         metavar="DIR",
         help=f"Kubernetes' programs (${PROGRAMS_VARIABLE})",
     )
-    parser.add_argument("--repeats", type=int, default=3, help="runs to take the median of (3)")
+    parser.add_argument("--repeats", type=int, default=5, help="runs to take the median of (5)")
     parser.add_argument(
         "--scale", type=float, default=1, help="shrink the scenes, to try the benchmark out"
     )

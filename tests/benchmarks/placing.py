@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import policylang
 from tests.benchmarks.bench import Bench, Row, Scene
@@ -80,15 +82,19 @@ def losing_each_node(bench: Bench) -> Iterator[Row]:
 
 
 def _per_pod(bench: Bench, *setups: tuple[policylang.Policy, Scene]) -> dict[str, list[float]]:
-    """By style, each setup's seconds per pod. Like kube-scheduler, each first warms up on a few."""
-    scenes = {scene for _, scene in setups}
-    clusters = {scene: policylang.load_cluster(scene.file("cluster")) for scene in scenes}
-    times = {}
-    for style in STYLES:
-        jobs = []
-        for policy, scene in setups:
-            pods = scene.items(style)
-            policy.place(policylang.load_workloads(*pods[:WARM_UP]), clusters[scene])
-            jobs.append(partial(policy.place, policylang.load_workloads(*pods), clusters[scene]))
-        times[style] = [seconds / len(pods) for seconds in bench.seconds(*jobs)]
-    return times
+    """By style, each setup's seconds per pod.
+
+    Each round loads the clusters anew, so that no cache has seen the pods. Like kube-scheduler,
+    each setup first warms up on a few.
+    """
+    once, rounds = replace(bench, repeats=1), {style: [] for style in STYLES}
+    for _ in range(bench.repeats):
+        clusters = [policylang.load_cluster(scene.file("cluster")) for _, scene in setups]
+        for style in STYLES:
+            jobs = []
+            for (policy, scene), cluster in zip(setups, clusters, strict=True):
+                pods = scene.items(style)
+                policy.place(policylang.load_workloads(*pods[:WARM_UP]), cluster)
+                jobs.append(partial(policy.place, policylang.load_workloads(*pods), cluster))
+            rounds[style].append([seconds / len(pods) for seconds in once.seconds(*jobs)])
+    return {style: list(map(median, zip(*rounds[style], strict=True))) for style in STYLES}
