@@ -22,6 +22,7 @@ COMMANDS = (
     *("import", "export", "plugins", "serve", "lsp"),
 )
 _COULD_NOT_RUN = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def _show_version(asked: bool) -> None:
@@ -71,7 +72,9 @@ def _describe(error: Exception) -> str:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    atexit.register(gc.freeze)  # a last collection would only delay the exit
+    # Runs make many objects and few cycles, so frequent collections, and a last one, only cost.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     # Only the command that runs is imported, which keeps `check` quick to start.
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:

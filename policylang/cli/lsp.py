@@ -21,7 +21,7 @@ def command(
     It reads policies and never runs them.
     """
     if not find_spec("pygls"):
-        raise InputError("`lsp` needs its extra: pip install 'policylang[lsp]'")
+        raise InputError("`lsp` needs its extra: in a clone, pip install '.[lsp]'")
     from policylang.lsp.server import serve
 
     # pygls would wait for its thread that reads the input, and there is nothing to save.

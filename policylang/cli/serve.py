@@ -55,7 +55,7 @@ def command(
     if [kubeconfig is not None, in_cluster, bool(cluster)].count(True) != 1:
         raise InputError("give exactly one of --kubeconfig FILE, --in-cluster and -c PATH")
     if not all(map(find_spec, _LIBRARIES)):
-        raise InputError("`serve` needs its extra: pip install 'policylang[serve]'")
+        raise InputError("`serve` needs its extra: in a clone, pip install '.[serve]'")
     import asyncio
 
     from policylang.serve.listening import Listener

@@ -114,7 +114,7 @@ def run(program, **options):
 def test_without_the_extra_it_says_how_to_install_it():
     done = run("sys.modules['pygls'] = None; main()", input=b"")
     assert done.returncode == 2
-    assert b"pip install 'policylang[lsp]'" in done.stderr
+    assert b"pip install '.[lsp]'" in done.stderr
 
 
 def framed(body):

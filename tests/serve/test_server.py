@@ -214,5 +214,5 @@ def test_unusable_flags_are_named(policy_file, flags, message):
 
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr(serve, "find_spec", lambda _: None)
-    with pytest.raises(InputError, match=r"pip install 'policylang\[serve\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[serve\]'"):
         serve.command(cluster=["cluster.json"])
