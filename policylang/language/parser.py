@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import cast
 
-import lark
 from attrs import frozen
 
 from policylang.errors import Diagnostic, Source, Span
-from policylang.language import limits, syntax
+from policylang.language import automaton, limits, syntax
 from policylang.language.findings import Mistake, finding
-from policylang.language.grammar import parser
 from policylang.language.sources import too_large
 from policylang.language.syntax_errors import STATEMENTS, explain
 from policylang.language.tokens import RESERVED, Token, fixed_terminals, scan
@@ -73,17 +71,12 @@ def _starts(tokens: list[Token], at: int) -> bool:
 
 
 def _statement(tokens: list[Token]) -> list[syntax.Statement]:
-    state = parser().parse_interactive("").parser_state
     end = tokens[-1].span
     last = Token("$END", "", Span(end.source, end.line, end.end_column, end.line, end.end_column))
-    at = 0
     try:
-        for token in tokens:
-            state.feed_token(cast("lark.Token", token))
-            at += 1
-        return cast("list[syntax.Statement]", state.feed_token(cast("lark.Token", last), True))
-    except lark.UnexpectedToken:
-        raise explain([*tokens, last], at) from None
+        return cast("list[syntax.Statement]", automaton.run([*tokens, last]))
+    except automaton.Unexpected as unexpected:
+        raise explain([*tokens, last], unexpected.at) from None
 
 
 def _respelt(tokens: list[Token], error: Diagnostic) -> list[list[Token]]:
