@@ -83,6 +83,8 @@ def audit(
     notices = [each for each in cluster.warnings if each.code != "nominated-node"]
     if pipeline.local != pipeline:
         notices.append(Notice("extender-not-asked", "extenders are not asked about running pods"))
+    if not pipeline.predicates:
+        notices.append(Notice("empty-policy", "the policy has no predicates for a pod to break"))
     judge = _Judge(tuple(_for_running_pods(pipeline.local.predicates)), state)
     cohorts = _cohorts(state, names)
     violations: list[Violation] = []

@@ -29,6 +29,7 @@ def explain(
     progress: Progress | None,
 ) -> Explanation:
     intake = Intake.of(workloads, cluster)
+    rules.warn_if_none(intake.state)
     workload_of = {_replica(each, intake.state): each for each in intake.controllers}
     chosen = {
         intake.admit(pod): workload_of.get(pod) for pod in pick([*intake.pods, *workload_of], pods)

@@ -49,6 +49,10 @@ class Rules:
         self._tied = _with(NodeName(), pipeline)
         self._for_daemons = _with(NodeAffinity(), self._tied)
 
+    def warn_if_none(self, state: State) -> None:
+        if not (self.pipeline.predicates or self.pipeline.priorities):
+            state.warn("empty-policy", "the policy has no rules, so every node fits and ties")
+
     def pipeline_for(self, pod: Pod) -> Pipeline:
         if is_daemon(pod):
             return self._for_daemons

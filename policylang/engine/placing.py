@@ -50,6 +50,7 @@ def place(
     choose: Choose | None = None,
 ) -> Plan:
     intake = Intake.of(workloads, cluster)
+    rules.warn_if_none(intake.state)
     if fill and (workloads is None or not (intake.pods or any(map(_scales, intake.controllers)))):
         raise InputError("filling needs the manifest of a Pod, or of a workload that has replicas")
     placer = Placer(rules, intake.state, preempt, choose)

@@ -72,3 +72,13 @@ def test_a_plugin_rule_keeps_its_reason_and_adds_its_because():
     (failure,) = policy.explain(WORKLOADS, CLUSTER)[0].rejected[0].failures
     assert (failure.rule, failure.reason) == ("room", "Insufficient cpu")
     assert failure.detail == "no overcommit: needs 2, 750m free"
+
+
+def test_an_empty_policy_does_not_pass_in_silence():
+    empty = policylang.compile_policy("")
+    results = (
+        empty.explain(WORKLOADS, CLUSTER),
+        empty.place(WORKLOADS, CLUSTER),
+        empty.audit(CLUSTER),
+    )
+    assert [[each.code for each in result.warnings] for result in results] == [["empty-policy"]] * 3

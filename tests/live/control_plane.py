@@ -21,8 +21,8 @@ from typing import Any, TypeVar
 HOST = "127.0.0.1"
 PROGRAMS_VARIABLE = "POLICYLANG_KUBE_BIN"
 HOW_TO_GET_PROGRAMS = (
-    "run `micromamba create -y -p .programs/k134 -c conda-forge kubernetes-server=1.34.3 "
-    f"kubernetes-client=1.34.3 etcd` and set {PROGRAMS_VARIABLE}=.programs/k134/bin"
+    "run `micromamba create -y -p .programs -c conda-forge kubernetes-server=1.34.3 "
+    f"kubernetes-client=1.34.3 etcd` and set {PROGRAMS_VARIABLE}=.programs/bin"
 )
 DEFAULT_CONFIG = {
     "apiVersion": "kubescheduler.config.k8s.io/v1",
