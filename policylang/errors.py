@@ -86,6 +86,12 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
     return by_folded[matches[0]] if matches else None
 
 
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word; empty if no known one is near."""
+    meant = nearest(word, known)
+    return f"; did you mean `{meant}`?" if meant else ""
+
+
 def printable(text: str) -> str:
     """`text` on one line, with whatever a terminal would act on written as an escape."""
     if text.isprintable():

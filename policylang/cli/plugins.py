@@ -8,7 +8,7 @@ import typer
 
 from policylang.cli import options
 from policylang.cli.output import print_file, print_json, print_text
-from policylang.errors import InputError, nearest
+from policylang.errors import InputError, did_you_mean
 
 
 def command(
@@ -19,15 +19,14 @@ def command(
 ) -> None:
     """List the built-in and installed plugins, with their arguments."""
     from policylang.engine.results import FORMAT_VERSION
-    from policylang.plugins.registry import signatures
+    from policylang.plugins.registry import Registry
     from policylang.report import markdown
     from policylang.report.views.plugins import plugins_json, plugins_report
 
-    known = signatures()
+    known = Registry()
     for name in names or ():
         if name not in known:
-            meant = nearest(name, known)
-            advice = f"; did you mean `{meant}`?" if meant else ""
+            advice = did_you_mean(name, known)
             raise InputError(f"there is no plugin `{name}`{advice}")
     plugins = [known[name] for name in names or sorted(known)]
     if output == "json":

@@ -14,7 +14,7 @@ from policylang.cluster.gaps import missing_kind
 from policylang.cluster.objects import Claim, LimitRange, PriorityClass, RuntimeClass
 from policylang.cluster.pod import Pod, PodSpec, Toleration
 from policylang.cluster.resources import Container, Requirements, amounts, describe, peak
-from policylang.errors import InputError, Notice, nearest, printable
+from policylang.errors import InputError, Notice, did_you_mean, printable
 
 _BUILT_IN_CLASSES = {
     name: PriorityClass(name=name, value=value)
@@ -128,8 +128,7 @@ class Admission:
         if cls.kind not in self._catalog.kinds:
             self.notices.append(missing_kind(f"pod {pod.key}", cls.kind, guess))
             return
-        meant = nearest(name, [each.name for each in self._catalog.all(cls)])
-        advice = f"; did you mean `{meant}`?" if meant else ""
+        advice = did_you_mean(name, [each.name for each in self._catalog.all(cls)])
         field = f"{cls.kind[0].lower()}{cls.kind[1:]}Name"
         raise _refusal(pod, field, f"the cluster has no {cls.kind} `{name}`{advice}")
 

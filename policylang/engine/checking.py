@@ -12,7 +12,7 @@ from policylang.errors import Diagnostic, PolicyError, Source
 from policylang.language.lints import diagnose
 from policylang.language.resolve import Analysis, Resolver
 from policylang.language.sources import find_policies
-from policylang.plugins.registry import signatures
+from policylang.plugins.registry import Registry
 
 if TYPE_CHECKING:
     from policylang.cluster.node import Node
@@ -33,7 +33,7 @@ def check_files(
     With a cluster, labels that none of its nodes has are among the warnings.
     Raises InputError if a file cannot be read, or if there is none.
     """
-    resolver, labels = Resolver(signatures(plugins)), _labels(cluster)
+    resolver, labels = Resolver(Registry(plugins)), _labels(cluster)
     found: dict[Diagnostic, None] = {}
     for path in find_policies(paths):
         try:
@@ -56,7 +56,7 @@ def check_text(
 
 def analyse(text: str, path: StrPath | None = None, plugins: Iterable[type] = ()) -> Analysis:
     """All that is known of a text, mistakes or not: for editors."""
-    resolver = Resolver(signatures(plugins))
+    resolver = Resolver(Registry(plugins))
     if path is None:
         return resolver.analyse(Source("<policy>", text), Path())
     source = Source(os.fspath(path), text)

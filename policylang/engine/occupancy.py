@@ -11,7 +11,7 @@ from policylang.cluster.node import Node
 from policylang.cluster.resources import CPU, MEMORY, PODS
 from policylang.cluster.state import State
 from policylang.engine.snapshot import Cluster
-from policylang.errors import InputError, nearest, printable
+from policylang.errors import InputError, did_you_mean, printable
 
 Resources = Mapping[str, tuple[int, int]]
 """What is requested and what is allocatable, by resource."""
@@ -45,8 +45,7 @@ class Occupancy:
     def node(self, name: str) -> NodeUse:
         nodes = self._state.nodes
         if name not in nodes.position:
-            meant = nearest(name, nodes.names)
-            advice = f"; did you mean `{meant}`?" if meant else ""
+            advice = did_you_mean(name, nodes.names)
             raise InputError(printable(f"the cluster has no node `{name}`{advice}"))
         return self._use(nodes.position[name])
 

@@ -40,8 +40,8 @@ class Evaluation:
         feasible = self.judgement.feasible
         return int(feasible[self.ranking.totals.argmax()]) if len(feasible) else None
 
-    def placement(self, eviction: Eviction | None = None) -> Placement:
-        return Placement(**self._outcome(eviction, with_causes=not len(self.judgement.feasible)))
+    def placement(self) -> Placement:
+        return Placement(**self._outcome(None, with_causes=not len(self.judgement.feasible)))
 
     def decision(self, eviction: Eviction | None = None) -> Decision:
         """Its verdicts are made when they are read, so the state must not change afterwards."""

@@ -15,7 +15,7 @@ from policylang.cluster.replicas import missing_claims
 from policylang.cluster.state import State
 from policylang.engine.controllers import Workload
 from policylang.engine.snapshot import Cluster, name_sources
-from policylang.errors import InputError, Notice, nearest, printable
+from policylang.errors import InputError, Notice, did_you_mean, printable
 from policylang.plugins.claims import find_claim, reserve_claim
 
 Progress = Callable[[int, int], None]
@@ -106,7 +106,6 @@ def pick(pods: Sequence[Pod], names: Collection[str]) -> list[Pod]:
     known = {name for pod in pods for name in (pod.name, pod.key)} if names else set()
     for name in names:
         if name not in known:
-            meant = nearest(name, known)
-            advice = f"; did you mean `{meant}`?" if meant else ""
+            advice = did_you_mean(name, known)
             raise InputError(printable(f"there is no pod `{name}` to judge{advice}"))
     return [pod for pod in pods if not names or pod.name in names or pod.key in names]

@@ -22,9 +22,9 @@ from policylang.engine.snapshot import Cluster
 from policylang.errors import InputError, Notice
 from policylang.interop.kinds_read import kinds_read
 from policylang.interop.splitting import split
+from policylang.plugins.extender import MAX_EXTENDER_SCORE
 from policylang.plugins.protocol import MAX_SCORE
 
-_MAX_EXTENDER_SCORE = 10
 _UNKNOWN = -1
 
 
@@ -123,7 +123,7 @@ class Delegate:
             positions, asked = _positions(nodes, state)
             totals = np.zeros(len(state.nodes) + 1, np.int64)
             totals[asked] = self._pipeline.rank(incoming, state, asked).totals
-        step = self._weight * MAX_SCORE // _MAX_EXTENDER_SCORE
+        step = self._weight * MAX_SCORE // MAX_EXTENDER_SCORE
         scores: list[int] = ((totals[positions] + step // 2) // step).tolist()
         return scores
 

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 from attrs import define, field
 
-from policylang.cluster.loading.fields import FieldError, Fields, joined, suggestion
-from policylang.errors import Notice, printable
+from policylang.cluster.loading.fields import FieldError, Fields, joined
+from policylang.errors import Notice, did_you_mean, printable
 from policylang.interop.catalogue import FIT
 from policylang.interop.plugin_args import Arguments, Json
 from policylang.language import limits, resolve
@@ -91,7 +91,7 @@ class Draft:
         for key in fields.data:
             if key not in known:
                 path = joined(fields.path, key[:100])
-                self.lose("field", f"unknown field `{path}`{suggestion(key, known)}")
+                self.lose("field", f"unknown field `{path}`{did_you_mean(key, known)}")
 
     def text(self, heading: str, parents: Sequence[str | None]) -> str:
         """As the differences from whichever parent needs the fewest; None stands for no parent."""

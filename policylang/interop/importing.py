@@ -11,9 +11,9 @@ from typing import Any, Literal
 from attrs import frozen
 
 from policylang.cluster.loading import parse_documents, read_documents
-from policylang.cluster.loading.fields import FieldError, Fields, suggestion
+from policylang.cluster.loading.fields import FieldError, Fields
 from policylang.cluster.loading.sources import refusal, to_json
-from policylang.errors import Notice
+from policylang.errors import Notice, did_you_mean
 from policylang.interop.catalogue import DEFAULT_PROFILE, GROUP
 from policylang.interop.draft import Draft
 from policylang.interop.legacy import DEFAULT_PRIORITIES, import_policy
@@ -163,7 +163,7 @@ def _pick(config: Fields, wanted: str | None, draft: Draft) -> Fields:
         return listed[0]
     name = DEFAULT_PROFILE if wanted is None else wanted
     if name not in profiles:
-        choice = f"pick one of {', '.join(profiles)} with `--profile`{suggestion(name, profiles)}"
+        choice = f"pick one of {', '.join(profiles)} with `--profile`{did_you_mean(name, profiles)}"
         raise FieldError("", f"there is no profile `{name}`; {choice}")
     if wanted is None:
         others = ", ".join(each for each in profiles if each != name)

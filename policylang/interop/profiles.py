@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 
 from attrs import frozen
 
-from policylang.cluster.loading.fields import Fields, suggestion
+from policylang.cluster.loading.fields import Fields
+from policylang.errors import did_you_mean
 from policylang.interop.catalogue import (
     CLOUD_LIMITS,
     DEFAULT_FILTERS,
@@ -168,7 +169,7 @@ def _plugin_args(profile: Fields, plugins: _Plugins, draft: Draft) -> dict[str, 
             raise entry.error("name", f"`{name[:100]}` is configured twice")
         if name not in _IN_TREE and name not in enabled:
             text = f"the arguments of `{name[:100]}`, which is not enabled"
-            draft.lose("plugin", text + suggestion(name, _IN_TREE))
+            draft.lose("plugin", text + did_you_mean(name, _IN_TREE))
         found[name] = entry.at("args")
     return found
 
@@ -187,7 +188,7 @@ def _report_losses(plugins: _Plugins, draft: Draft) -> None:
                 outside.setdefault(name, []).append(place)
     for name, points in outside.items():
         text = f"the out-of-tree plugin `{name[:100]}` ({', '.join(points)})"
-        draft.lose("plugin", text + suggestion(name, _IN_TREE))
+        draft.lose("plugin", text + did_you_mean(name, _IN_TREE))
     for (point, name), effect in _ALWAYS_ON.items():
         if name not in plugins.at(point, [name]):
             draft.lose("plugin", f"that {name} is off: {effect}")

@@ -34,7 +34,9 @@ def parse(source: Source) -> Parsed:
         return Parsed(source, (), (), (finding(tokens[-1].span, "limit", message),))
     statements: list[syntax.Statement] = []
     errors: list[Diagnostic] = []
-    pending = list(_pieces([token for token in tokens if token.type != "COMMENT"]))[::-1]
+    pending = list(cut_into_statements([token for token in tokens if token.type != "COMMENT"]))[
+        ::-1
+    ]
     while pending and len(errors) <= limits.ERRORS:
         piece = pending.pop()
         try:
@@ -48,7 +50,7 @@ def parse(source: Source) -> Parsed:
     return Parsed(source, tuple(statements), tokens, tuple(errors))
 
 
-def _pieces(tokens: list[Token]) -> Iterator[list[Token]]:
+def cut_into_statements(tokens: list[Token]) -> Iterator[list[Token]]:
     """The tokens, cut before each word that can only start a statement."""
     start = 0
     for at, token in enumerate(tokens):

@@ -44,7 +44,7 @@ def explain(tokens: Sequence[Token], at: int) -> Mistake:
     token = tokens[at]
     if token.type == "STRAY":
         return _stray(tokens, at)
-    accepted = _accepted(tokens[:at])
+    accepted = accepted_after(tokens[:at])
     if common := _common_slip(tokens, at, accepted) or _foreign_literal(tokens, at):
         return common
     wanted = _wanted(accepted)
@@ -80,7 +80,7 @@ def _form(tokens: Sequence[Token], at: int, accepted: set[str]) -> str | None:
     return None
 
 
-def _accepted(tokens: Sequence[Token]) -> set[str]:
+def accepted_after(tokens: Sequence[Token]) -> set[str]:
     """What could follow: keywords and operators as they are spelt, other terminals by name."""
     state = parser().parse_interactive("").parser_state
     state.parse_conf.callbacks = {}  # Only the states matter here, not the tree.

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 
 import lark
 
-from policylang.language.parser import Parsed, _pieces
-from policylang.language.syntax_errors import _accepted
+from policylang.language.parser import Parsed, cut_into_statements
+from policylang.language.syntax_errors import accepted_after
 from policylang.language.tokens import Token
 
 
 def tokens_by_statement(parsed: Parsed) -> list[list[Token]]:
     """Broken statements included, and comments left out."""
-    return list(_pieces([token for token in parsed.tokens if token.type != "COMMENT"]))
+    return list(cut_into_statements([token for token in parsed.tokens if token.type != "COMMENT"]))
 
 
 def expected_after(tokens: Sequence[Token]) -> set[str] | None:
     """Keywords and signs as spelt, and other terminals by name; None after a syntax error."""
     try:
-        return _accepted(tokens)
+        return accepted_after(tokens)
     except lark.UnexpectedToken:
         return None

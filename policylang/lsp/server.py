@@ -20,7 +20,7 @@ from policylang.lsp import assistance, colouring
 from policylang.lsp.diagnostics import SOURCE, diagnostics, quick_fixes
 from policylang.lsp.documents import Document, read_document
 from policylang.lsp.positions import Positions
-from policylang.plugins.registry import signatures
+from policylang.plugins.registry import Registry
 
 _PAUSE_SECONDS = 0.05
 """Keystrokes that come closer together than this are checked as one."""
@@ -33,7 +33,7 @@ class PolicyServer(LanguageServer):
         # Whole texts: pygls would misplace a partial change below a form feed or a U+2028.
         super().__init__("policylang", version("policylang"), lsp.TextDocumentSyncKind.Full)
         self.was_shut_down = False
-        self._plugins = signatures()
+        self._plugins = Registry()
         self._published: dict[str, lsp.PublishDiagnosticsParams] = {}
         self._timer: asyncio.TimerHandle | None = None
 

@@ -89,10 +89,6 @@ class Registry(Mapping[str, PluginSignature]):
             raise PluginError(f"plugin {name} ({entry.value}) does not load: {error!r}") from error
 
 
-def signatures(extra: Iterable[type] = ()) -> Registry:
-    return Registry(extra)
-
-
 def list_plugins(*, plugins: Iterable[type] = ()) -> tuple[PluginSignature, ...]:
     """Every plugin that a policy can name, with its arguments: built-in, given, then installed."""
     return tuple(Registry(plugins).values())

@@ -5,9 +5,9 @@ from policylang.language.checked import PluginCall
 from policylang.language.literals import read_duration, read_number, read_version
 from policylang.language.resolve import compile_text, load
 from policylang.language.sources import shipped_folder
-from policylang.plugins.registry import signatures
+from policylang.plugins.registry import Registry
 
-PLUGINS = signatures()
+PLUGINS = Registry()
 
 
 def checked(text):

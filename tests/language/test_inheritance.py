@@ -2,7 +2,7 @@ import pytest
 
 import policylang
 from policylang.language.resolve import load
-from policylang.plugins.registry import signatures
+from policylang.plugins.registry import Registry
 
 BASE = "let big = node.free.cpu > 4 prefer a: big prefer b: big prefer c: big"
 
@@ -18,7 +18,7 @@ def priorities(tmp_path):
             (tmp_path / "teams" / f"{n}.policy").write_text(f'extends "../base.policy" {text}')
         extends = "".join(f'extends "teams/{n}.policy" ' for n in range(len(parents)))
         (tmp_path / "child.policy").write_text(extends + child)
-        policy = load(tmp_path / "child.policy", signatures())
+        policy = load(tmp_path / "child.policy", Registry())
         assert policy.tests == ()
         assert len(policy.files) == len(parents) + 2
         return " ".join(f"{rule.name}{rule.weight}" for rule in policy.priorities)

@@ -4,14 +4,14 @@ from lsprotocol import types as lsp
 from policylang.language import vocabulary
 from policylang.language.sources import shipped_names, shipped_path
 from policylang.language.types import NODE, POD
-from policylang.plugins.registry import signatures
+from policylang.plugins.registry import Registry
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 OF_NODE, OF_POD = set(vocabulary.FIELDS[NODE]), set(vocabulary.FIELDS[POD])
 STATEMENTS = {"extends", "let", "require", "prefer", "drop", "test"}
 STRATEGIES = {'"LeastAllocated"', '"MostAllocated"', '"RequestedToCapacityRatio"'}
-PLUGINS = signatures()
+PLUGINS = Registry()
 
 EXACTLY = {
     "‸": STATEMENTS,

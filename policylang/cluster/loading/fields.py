@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import cache, partial
 from types import GenericAlias
@@ -18,7 +18,7 @@ from cattrs.gen import make_dict_structure_fn, override
 from policylang.cluster.loading.quantity import thousandths
 from policylang.cluster.loading.sources import UNRENDERED, to_json
 from policylang.cluster.selectors import Requirement, Selector
-from policylang.errors import InputError, nearest, printable
+from policylang.errors import InputError, did_you_mean, printable
 
 T = TypeVar("T")
 Hook = Callable[[Any, Any], Any]
@@ -72,11 +72,6 @@ def json_key(attribute: str) -> str:
     return _IRREGULAR_KEYS.get(attribute) or first + "".join(map(str.capitalize, rest))
 
 
-def suggestion(word: str, known: Iterable[str]) -> str:
-    meant = nearest(word, known)
-    return f"; did you mean `{meant}`?" if meant else ""
-
-
 def _mismatch(expected: str, actual: str) -> str:
     # The value itself is left out: a misplaced one may be a secret.
     found = "a number" if actual == "int" else _TYPE_NAMES.get(actual, actual)
@@ -107,7 +102,7 @@ def _integer(value: Any, _: Any) -> int:
 
 def check_choice(word: str, choices: tuple[str, ...], path: str) -> None:
     if word not in choices:
-        cause = f"`{word[:80]}` is not one of {', '.join(choices)}{suggestion(word, choices)}"
+        cause = f"`{word[:80]}` is not one of {', '.join(choices)}{did_you_mean(word, choices)}"
         raise FieldError(path, cause)
 
 
@@ -180,7 +175,7 @@ def _class_hook(cls: Any, converter: cattrs.Converter, *, strict: bool) -> Hook:
         # As in Go, null and empty text stand for an unset field.
         given = {} if value is None else _expect(value, dict)
         if strict and (unknown := [key for key in given if key not in known]):
-            raise FieldError(unknown[0], f"unknown field{suggestion(unknown[0], known)}")
+            raise FieldError(unknown[0], f"unknown field{did_you_mean(unknown[0], known)}")
         return read({key: each for key, each in given.items() if each not in (None, "")}, cls)
 
     return hook

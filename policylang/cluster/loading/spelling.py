@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from policylang.cluster.loading.fields import joined, suggestion
+from policylang.cluster.loading.fields import joined
+from policylang.errors import did_you_mean
 
 Schema = Mapping[str, "Schema | None"]
 """The fields of a map, or of each map in a list. Those that are None are not looked into."""
@@ -186,4 +187,4 @@ def _advice(key: str, schema: Schema) -> str:
     for parent, inner in schema.items():
         if inner and key in inner:
             return f"; it belongs under `{parent}`"
-    return suggestion(key, schema)
+    return did_you_mean(key, schema)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import TypeVar, get_args
 
-from policylang.cluster.loading.fields import FieldError, check_choice, check_values, suggestion
+from policylang.cluster.loading.fields import FieldError, check_choice, check_values
 from policylang.cluster.loading.names import KEY, NAME, SHORT_NAME, VALUE, refuse_template
 from policylang.cluster.pod import (
     Effect,
@@ -30,6 +30,7 @@ from policylang.cluster.resources import (
     peak,
 )
 from policylang.cluster.selectors import NodeTerm, Selector
+from policylang.errors import did_you_mean
 
 T = TypeVar("T")
 
@@ -118,7 +119,7 @@ def _resources(resources: Requirements, path: str) -> None:
         limit = resources.limits.get(name)
         place = f"{path}.{'limits' if limit == request else 'requests'}[{name}]"
         if name not in _NATIVE and not name.startswith("hugepages-"):
-            advice = suggestion(name, _NATIVE) or "; others have a domain, as in `nvidia.com/gpu`"
+            advice = did_you_mean(name, _NATIVE) or "; others have a domain, as in `nvidia.com/gpu`"
             _require("/" in name, place, f"`{name}` is not a resource of containers{advice}")
             KEY.check(name, place)
         extended = "/" in name and "kubernetes.io/" not in name

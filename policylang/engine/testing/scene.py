@@ -25,7 +25,7 @@ from policylang.engine.snapshot import cluster_of
 from policylang.engine.testing import inline
 from policylang.engine.testing.results import Unrunnable
 from policylang.engine.workloads import Intake, Workloads, load_workloads
-from policylang.errors import InputError, Notice, Span, nearest
+from policylang.errors import InputError, Notice, Span, did_you_mean
 from policylang.language.cases import Case, File, Mention, Nodes, Pods
 from policylang.language.findings import brief
 from policylang.language.literals import read_duration
@@ -54,8 +54,7 @@ class Scene:
 
 def check_name(mention: Mention, known: Sequence[str], what: str) -> None:
     if mention.name not in known:
-        meant = nearest(mention.name, known)
-        advice = f"; did you mean `{meant}`?" if meant else ""
+        advice = did_you_mean(mention.name, known)
         raise Unrunnable(mention.span, f"the test has no {what} `{brief(mention.name)}`{advice}")
 
 
