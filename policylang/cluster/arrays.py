@@ -20,6 +20,8 @@ Row = NDArray[Any]
 """One number for each of some nodes. A plugin's scores may be of any type of number."""
 IntRow = NDArray[np.int64]
 FloatRow = NDArray[np.float64]
+Points = NDArray[np.uint16]
+"""A score for every node, in a type that is quick to add up."""
 
 NO_INDEXES: Indexes = np.empty(0, np.intp)
 
@@ -27,6 +29,12 @@ NO_INDEXES: Indexes = np.empty(0, np.intp)
 def at(row: NDArray[S], nodes: Indexes) -> NDArray[S]:
     """The part of a row over all nodes that is about `nodes`, which ascend."""
     return row if len(nodes) == len(row) else row.take(nodes)
+
+
+def mask_of(indexes: Indexes, size: int) -> Mask:
+    mask = np.zeros(size, np.bool_)
+    mask[indexes] = True
+    return mask
 
 
 def count_each(codes: Indexes, size: int) -> FloatRow:
@@ -47,24 +55,22 @@ class Memo:
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._entries: dict[Hashable, Any] = {}
+        self.get: Callable[[Hashable], Any] = self._entries.get
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Memo, (self._capacity,)
 
-    def get(self, key: Hashable) -> Any:
-        return self._entries.get(key)
-
     def put(self, key: Hashable, value: object) -> None:
         if len(self._entries) >= self._capacity:
-            self._entries = {}
+            self._entries.clear()
         self._entries[key] = value
 
     def __call__(self, key: Hashable, compute: Callable[[], T]) -> T:
-        value = self._entries.get(key, self)
+        value: T = self._entries.get(key, self)
         if value is self:
             value = compute()
             self.put(key, value)
-        return cast("T", value)
+        return value
 
 
 class Column(Generic[V]):
@@ -77,6 +83,8 @@ class Column(Generic[V]):
         )
         self.code_of = code_of
         self.values: tuple[V, ...] = tuple(code_of)
+        self.missing = code_of.get(cast("V", None))
+        """The code of None, if some row has it."""
 
     def __getitem__(self, row: int) -> V:
         return self.values[int(self.codes[row])]
@@ -109,15 +117,21 @@ class Column(Generic[V]):
     @cached_property
     def present(self) -> Mask:
         """The rows whose value is not None."""
-        return cast("Mask", self.codes != self.code_of.get(cast("V", None), -1))
+        return cast("Mask", self.codes != (-1 if self.missing is None else self.missing))
 
     def tally(self, rows: Indexes) -> FloatRow:
         """How many of `rows` have each distinct value, as floats. None counts for nothing."""
         counts = count_each(self.codes.take(rows), len(self.values))
-        missing = self.code_of.get(cast("V", None))
-        if missing is not None:
-            counts[missing] = 0
+        if self.missing is not None:
+            counts[self.missing] = 0
         return counts
+
+    def sharing(self, rows: Indexes) -> Mask:
+        """The rows that have the value of one of `rows`, unless that is None."""
+        wanted = mask_of(self.codes.take(rows), len(self.values))
+        if self.missing is not None:
+            wanted[self.missing] = False
+        return self.expand(wanted)
 
     def expand(self, by_value: NDArray[S]) -> NDArray[S]:
         """From one entry for each distinct value to one for each row."""

@@ -12,7 +12,7 @@ from policylang.cluster.objects import Controller, DisruptionBudget, Namespace, 
 from policylang.cluster.pod import Owner, Pod
 from policylang.cluster.queries import NAMESPACE_NAME, SelectorIndex
 from policylang.cluster.releases import DEFAULT_RELEASE, Release
-from policylang.cluster.selectors import Labels
+from policylang.cluster.selectors import Labels, Selector
 
 T = TypeVar("T", bound=Object)
 Identity = tuple[str, str, str]
@@ -45,6 +45,7 @@ class Catalog:
         """The kinds that `dump` was not allowed to list: the cluster may well have some."""
         self.memo = Memo(_CACHED_ANSWERS)
         """`memo(key, compute)` caches what depends on these objects alone."""
+        self._selectors: dict[str, SelectorIndex[Service | Controller]] = {}
 
     def __iter__(self) -> Iterator[Object]:
         return iter(self._objects.values())
@@ -114,8 +115,7 @@ class Catalog:
 
     def selecting(self, pod: Pod) -> list[Service | Controller]:
         """The Services and controllers of the pod's namespace whose selector matches it."""
-        index = self._selectors.get(pod.namespace)
-        return index.selecting(pod.labels) if index else []
+        return self._selectors_in(pod.namespace).selecting(pod.labels)
 
     def top_owner(self, pod: Pod) -> Owner:
         """The pod's workload: a Deployment rather than its ReplicaSet, or else the pod itself."""
@@ -123,8 +123,8 @@ class Catalog:
         if owner is None or owner.kind == "Node":
             return Owner("Pod", pod.name)
         for _ in range(_DEEPEST_OWNERSHIP):
-            known = self.controller(owner.kind, owner.name, pod.namespace)
-            if known is None:
+            known = self._objects.get((owner.kind, pod.namespace, owner.name))
+            if not isinstance(known, Controller):
                 return _deployment_behind(owner, pod.labels)
             if known.owner is None:
                 break
@@ -133,7 +133,7 @@ class Catalog:
 
     def prepare(self) -> None:
         """Build now the indexes that are otherwise built on first use."""
-        _ = self._by_class, self._selectors
+        _ = self._by_class, [*map(self._selectors_in, self._selecting_objects)]
 
     @cached_property
     def _by_class(self) -> Mapping[tuple[type, str], Sequence[Object]]:
@@ -143,12 +143,20 @@ class Catalog:
         return dict(groups)
 
     @cached_property
-    def _selectors(self) -> Mapping[str, SelectorIndex[Service | Controller]]:
-        indexes: dict[str, SelectorIndex[Service | Controller]] = defaultdict(SelectorIndex)
+    def _selecting_objects(self) -> Mapping[str, Sequence[Service | Controller]]:
+        found: dict[str, list[Service | Controller]] = defaultdict(list)
         for item in self:
-            if isinstance(item, Service | Controller) and item.selector is not None:
-                indexes[item.namespace].add(item.selector, item)
-        return dict(indexes)
+            if isinstance(item, (Service, Controller)) and item.selector is not None:
+                found[item.namespace].append(item)
+        return dict(found)
+
+    def _selectors_in(self, namespace: str) -> SelectorIndex[Service | Controller]:
+        if (index := self._selectors.get(namespace)) is None:
+            index = SelectorIndex()
+            for item in self._selecting_objects.get(namespace, ()):
+                index.add(cast("Selector", item.selector), item)
+            self._selectors[namespace] = index
+        return index
 
 
 def _deployment_behind(owner: Owner, labels: Labels) -> Owner:

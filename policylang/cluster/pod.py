@@ -8,7 +8,7 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, Literal
 
-from attrs import field, fields_dict, frozen
+from attrs import field, fields_dict, frozen, make_class
 
 from policylang.cluster.claim import Claim
 from policylang.cluster.read_only import read_only
@@ -233,11 +233,15 @@ class Pod:
     """What plugins took for it when it was bound, by key. It holds them while it is on its node."""
 
     def but(self, **changes: Any) -> Pod:
-        """`attrs.evolve` in half the time, for the copies that a run makes of every pod."""
-        values = list(_all_fields(self))
+        """`attrs.evolve` in a fifth of the time, for the copies that a run makes of every pod.
+
+        New labels and annotations must be `read_only` already.
+        """
+        draft: Any = _Draft(*_all_fields(self))
         for name, value in changes.items():
-            values[_FIELD_NUMBERS[name]] = value
-        return Pod(*values)
+            setattr(draft, name, value)
+        draft.__class__ = Pod
+        return draft  # type: ignore[no-any-return]
 
     def is_twin_of(self, other: Pod) -> bool:
         """Whether two pods that wait for a node differ only in name and age.
@@ -286,5 +290,12 @@ class Pod:
         return self.node_name or (named[0] if len(named) == 1 else None)
 
 
-_FIELD_NUMBERS = {name: number for number, name in enumerate(fields_dict(Pod))}
-_all_fields = attrgetter(*_FIELD_NUMBERS)
+_all_fields = attrgetter(*fields_dict(Pod))
+
+
+class _Draft(Pod):
+    """A Pod that is not frozen yet. A frozen class pays for a call to set each field."""
+
+    __slots__ = ()
+    __init__ = make_class("Fields", list(fields_dict(Pod))).__init__  # type: ignore[misc]
+    __setattr__, __delattr__ = object.__setattr__, object.__delattr__

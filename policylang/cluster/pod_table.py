@@ -10,7 +10,7 @@ import numpy as np
 
 from policylang.cluster.arrays import NO_INDEXES, Column, Groups, Indexes, Memo
 from policylang.cluster.pod import Pod
-from policylang.cluster.queries import CarriedTerm, Query, SelectorIndex, Tag, tags
+from policylang.cluster.queries import CarriedTerm, Query, SelectorIndex, Tag, has_same_tags, tags
 
 _CACHED_QUERIES = 2**14
 # So few pods are quicker to try than to narrow down.
@@ -24,32 +24,44 @@ class PodIndex:
         self.pods: list[Pod] = []
         self.terms: SelectorIndex[CarriedTerm] = SelectorIndex()
         self._rows: dict[Tag, list[int]] = {}
+        self._shelves: list[list[int]] = []
+        """The lists in `_rows` that the last pod is in."""
         for pod in pods:
             self.add(pod)
 
     def add(self, pod: Pod) -> None:
-        for tag in tags(pod):
-            rows = self._rows.setdefault(tag, [])
-            term = tag[1]
-            if not rows and isinstance(term, CarriedTerm) and (filed := term.filed_as) is not None:
-                self.terms.add(filed, term)
-            rows.append(len(self.pods))
+        last = self.pods[-1] if self._shelves else None
+        if not (last and has_same_tags(pod, last)):
+            self._shelves = [self._rows.get(tag) or self._new_shelf(tag) for tag in tags(pod)]
+        row = len(self.pods)
+        for rows in self._shelves:
+            rows.append(row)
         self.pods.append(pod)
+
+    def _new_shelf(self, tag: Tag) -> list[int]:
+        term = tag[1]
+        if isinstance(term, CarriedTerm) and (filed := term.filed_as) is not None:
+            self.terms.add(filed, term)
+        return self._rows.setdefault(tag, [])
 
     def search(self, query: Query, start: int = 0) -> list[int]:
         """The rows from `start` on that match, ascending."""
-        candidates: Sequence[int] = range(start, len(self.pods))
-        for anchor in query.anchors() if len(candidates) > _FEW else ():
+        pods = self.pods
+        candidates: Sequence[int] = range(start, len(pods))
+        count = len(candidates)
+        for anchor in query.anchors() if count > _FEW else ():
             found: list[int] = []
             for tag in anchor:
                 if (rows := self._rows.get(tag)) and rows[-1] >= start:
                     first = bisect_left(rows, start)
-                    found += rows[first : first + len(candidates)]  # more would be no gain
-            if len(found) < len(candidates):
+                    found += rows[first : first + count]  # more would be no gain
+            if not found:
+                return found
+            if len(found) < count:
                 candidates = found if len(anchor) == 1 else sorted(set(found))
-            if len(candidates) <= _FEW:
-                break
-        return [row for row in candidates if query.matches(self.pods[row])]
+                if (count := len(candidates)) <= _FEW:
+                    break
+        return [row for row in candidates if query.matches(pods[row])]
 
     def copy(self) -> PodIndex:
         twin = PodIndex()

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property, lru_cache
 from typing import Generic, Protocol, TypeVar
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from policylang.cluster.pod import Pod, PodSpec, PodTerm
 from policylang.cluster.selectors import Labels, Requirement, Selector
@@ -122,7 +122,7 @@ class CarriedTerm:
             wanted = (Requirement(NAMESPACE_NAME, "In", term.namespaces or (self.namespace,)),)
         elif not term.namespaces:
             wanted = term.namespace_selector.requirements
-        own = (evolve(each, key=_OF_NAMESPACE + each.key) for each in wanted)
+        own = (Requirement(_OF_NAMESPACE + each.key, each.operator, each.values) for each in wanted)
         return Selector((*term.label_selector.requirements, *own))
 
 
@@ -140,6 +140,8 @@ def _carried_terms(spec: PodSpec, namespace: str) -> tuple[CarriedTerm, ...]:
     affinity = spec.affinity
     found: list[CarriedTerm] = []
     for rules, repels in ((affinity.pod_affinity, False), (affinity.pod_anti_affinity, True)):
+        if not (rules.required or rules.preferred):
+            continue
         weighted: list[tuple[PodTerm, int | None]] = [(term, None) for term in rules.required]
         weighted += [(each.pod_affinity_term, each.weight) for each in rules.preferred]
         for (term, weight), times in Counter(weighted).items():
@@ -156,6 +158,17 @@ def tags(pod: Pod) -> list[Tag]:
         found.append(("reservation", key))
     found += _spec_tags(pod.spec, pod.namespace)
     return found
+
+
+def has_same_tags(pod: Pod, other: Pod) -> bool:
+    """Quick for the pods of one template. It may miss others."""
+    return (
+        pod.spec is other.spec
+        and pod.owner is other.owner
+        and pod.reservations is other.reservations
+        and pod.namespace == other.namespace
+        and pod.labels == other.labels
+    )
 
 
 @lru_cache(maxsize=_CACHED_TEMPLATES)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
@@ -73,17 +72,27 @@ def peak(
     read: Callable[[Requirements], Thousandths],
 ) -> dict[str, int]:
     """The most that containers running at the same time add up to."""
-    running: Counter[str] = Counter()
+    running: dict[str, int] = {}
     most: dict[str, int] = {}
     for container in init_containers:
-        during = running.copy()
-        during.update(read(container.resources))
-        most |= {name: max(value, most.get(name, 0)) for name, value in during.items()}
+        during = _added(running, read(container.resources))
+        most = _highest(most, during)
         if container.is_sidecar:
             running = during
     for container in containers:
-        running.update(read(container.resources))
-    return most | {name: max(value, most.get(name, 0)) for name, value in running.items()}
+        running = _added(running, read(container.resources))
+    return _highest(most, running) if most else running
+
+
+def _added(one: Thousandths, other: Thousandths) -> dict[str, int]:
+    total = dict(one)
+    for name, value in other.items():
+        total[name] = total.get(name, 0) + value
+    return total
+
+
+def _highest(one: dict[str, int], other: dict[str, int]) -> dict[str, int]:
+    return one | {name: max(value, one.get(name, 0)) for name, value in other.items()}
 
 
 def qos_class(containers: Sequence[Container], pod_level: Requirements) -> Qos:
@@ -118,6 +127,23 @@ class Footprint:
     scored_as_incoming: Amounts
     """The same while the pod is being placed, when its pod-level requests are passed over."""
     host_ports: tuple[Port, ...]
+    needs: tuple[tuple[str, int], ...] = field(init=False, repr=False)
+    """What a node must have free: each resource and its amount."""
+    taken: tuple[tuple[bool, str, int], ...] = field(init=False, repr=False)
+    """What a bind takes: whether that is only as scored, the resource, and the amount."""
+
+    @needs.default
+    def _needs(self) -> tuple[tuple[str, int], ...]:
+        return tuple([each for each in {PODS: 1, **self.requests}.items() if each[1]])
+
+    @taken.default
+    def _taken(self) -> tuple[tuple[bool, str, int], ...]:
+        scored = self.scored_as_bound
+        return (
+            *[(False, name, amount) for name, amount in {**self.requests, PODS: 1}.items()],
+            (True, CPU, scored.get(CPU, 0)),
+            (True, MEMORY, scored.get(MEMORY, 0)),
+        )
 
     @classmethod
     def of(
@@ -131,9 +157,7 @@ class Footprint:
             return peak(containers, init_containers, read)
 
         def with_overhead(total: Thousandths) -> Amounts:
-            return amounts(
-                {name: total.get(name, 0) + overhead.get(name, 0) for name in {**total, **overhead}}
-            )
+            return amounts(_added(total, overhead))
 
         own_requests = _pod_level(pod_level.requests)
         requests = {**summed(lambda each: each.requests), **own_requests}
@@ -144,13 +168,14 @@ class Footprint:
             # With pod-level requests, only what nothing asks for is assumed; overhead counts.
             bound = {name: assumed[name] for name in assumed if name not in overhead} | requests
         lasting = (*(each for each in init_containers if each.is_sidecar), *containers)
+        incoming = with_overhead(assumed)
         return cls(
             requests=with_overhead(requests),
             limits=amounts(
                 {name: value and value + overhead.get(name, 0) for name, value in limits.items()}
             ),
-            scored_as_bound=with_overhead(bound),
-            scored_as_incoming=with_overhead(assumed),
+            scored_as_bound=incoming if bound is assumed else with_overhead(bound),
+            scored_as_incoming=incoming,
             host_ports=tuple(port for each in lasting for port in each.ports if port.host_port > 0),
         )
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
+from attrs import define
 from numpy.typing import DTypeLike
 
 from policylang.cluster.arrays import (
@@ -28,24 +30,40 @@ from policylang.cluster.node_table import NodeTable
 from policylang.cluster.pod import Pod
 from policylang.cluster.pod_table import PodIndex, PodTable
 from policylang.cluster.queries import CarriedTerm, Query, Selected, Tagged, with_namespace
-from policylang.cluster.resources import PODS, Footprint
+from policylang.cluster.resources import PODS
 from policylang.cluster.selectors import Labels, Selector
 from policylang.cluster.usage import Usage
 from policylang.notices import Notice, notice
 
 _NOWHERE = -1
 _FEWEST_WORTH_FOLDING = 512
+_FEW_CHANGES = 12
+"""Up to here, rating one node at a time is quicker than NumPy's fixed costs."""
 
 
-class _Selection(NamedTuple):
+class Rater(ABC):
+    """A number for each node, from nothing but its size and its pods. Equal raters agree."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def rate(self, state: State, nodes: Indexes) -> Row:
+        """`nodes` are all nodes, or fewer in any order."""
+
+    @abstractmethod
+    def rate_one(self, state: State, node: int) -> int: ...
+
+
+@define
+class _Selection:
     """The answer to a query after so many changes, and how far the added pods were searched."""
 
-    changes: int
-    searched: int
     ever: Indexes
     """Removed pods too, since they may be restored."""
     numbers: Indexes
     nodes: Indexes
+    changes: int
+    searched: int
 
 
 class Mark(NamedTuple):
@@ -93,6 +111,8 @@ class State:
         self.usage = Usage.of(nodes, pods, self._node_of)
         self._owns_node_of = False
         self._reset_caches()
+        self._ratings = Memo(nodes.cache_size)
+        self._only_binds_since = 0
         self.memo = Memo(nodes.cache_size)
         """`memo(key, compute)` caches what depends on the live nodes and the catalog."""
         self.fixed_memo = Memo(nodes.cache_size)
@@ -116,15 +136,9 @@ class State:
         twin._added_on, twin._added_number = self._added_on.copy(), self._added_number.copy()
         twin._node_of = self._node_of.copy() if self._owns_node_of else self._node_of
         twin._reset_caches()
+        twin._ratings = Memo(self.nodes.cache_size)
         if catalog is not None:
             twin._rebase(self.nodes, catalog)
-        return twin
-
-    def crowded(self, footprint: Footprint) -> State:
-        """With the room of one more pod taken on every node, for scores that read only usage."""
-        twin: State = copy.copy(self)
-        twin.usage = self.usage.crowded(footprint)
-        twin._reset_caches()
         return twin
 
     def _rebase(self, nodes: NodeTable, catalog: Catalog) -> None:
@@ -233,8 +247,8 @@ class State:
         return name in self.nodes.position and bool(self.is_live[self.nodes.position[name]])
 
     def pod(self, number: int) -> Pod:
-        loaded = len(self.table)
-        return self.table.pods[number] if number < loaded else self._added.pods[number - loaded]
+        loaded = self.table.pods
+        return loaded[number] if number < len(loaded) else self._added.pods[number - len(loaded)]
 
     def find(self, namespace: str, name: str) -> int | None:
         """The number of a pod that is on a node."""
@@ -304,6 +318,17 @@ class State:
         """The node of each pod that matches, in the order of `select`."""
         return self._selection(query).nodes
 
+    def has_only_bound_since(self, changes: int) -> bool:
+        """Whether no pod has left or come back after so many changes."""
+        return changes >= self._only_binds_since
+
+    def arrivals(self, query: Query, changes: int) -> list[int]:
+        """The nodes of the matching pods that were bound since, if `has_only_bound_since`."""
+        touched = self.touched
+        offset = len(touched) - len(self._added.pods)
+        rows = self._added.search(query, changes - offset)
+        return [touched[row + offset] for row in rows] if rows else rows
+
     def count(self, labels: Labels, namespace: str | None = None) -> FloatRow:
         """For each node, how many of its pods have all these labels, in one namespace or any."""
         namespaces = None if namespace is None else frozenset([namespace])
@@ -336,21 +361,26 @@ class State:
 
     def _selection(self, query: Query) -> _Selection:
         known: _Selection | None = self._selections.get(query)
-        if known and known.changes == len(self.touched):
+        changes, added = len(self.touched), len(self._added.pods)
+        if known and known.changes == changes:
             return known
         searched, ever = (known.searched, known.ever) if known else (0, self.table.select(query))
-        changes, added = len(self.touched), len(self._added.pods)
         if rows := self._added.search(query, searched):
-            ever = np.concatenate((ever, [row + len(self.table) for row in rows]))
-        if known and not rows and changes - known.changes == added - searched:
-            numbers, nodes = known.numbers, known.nodes  # only other pods were bound since
-        else:
-            numbers, nodes = ever, self._node_of.take(ever)
-            if len(nodes) and nodes.item(nodes.argmin()) == _NOWHERE:
-                numbers, nodes = ever[nodes != _NOWHERE], nodes[nodes != _NOWHERE]
-        known = _Selection(changes, added, ever, numbers, nodes)
-        self._selections.put(query, known)
+            loaded = len(self.table)
+            ever = np.concatenate((ever, np.array([row + loaded for row in rows])))
+        elif known and changes - known.changes == added - searched:
+            known.changes, known.searched = changes, added  # only other pods were bound since
+            return known
+        numbers, nodes = ever, self._node_of.take(ever)
+        if len(nodes) and nodes.item(nodes.argmin()) == _NOWHERE:
+            numbers, nodes = ever[nodes != _NOWHERE], nodes[nodes != _NOWHERE]
+        self._selections.put(query, known := _Selection(ever, numbers, nodes, changes, added))
         return known
+
+    @property
+    def terms_added(self) -> int:
+        """While this stays the same, so does `terms_selecting`."""
+        return len(self._added.terms)
 
     def terms_selecting(self, pod: Pod) -> list[CarriedTerm]:
         """Affinity terms, of pods here now or earlier, among which are all that select the pod."""
@@ -387,32 +417,51 @@ class State:
         self._rows.put(key, (changes, row))
         return row
 
+    def rated(self, rater: Rater) -> Row:
+        """Like `row`, but it outlasts changes to the nodes and the catalog."""
+        changes, nodes = len(self.touched), self.nodes.positions
+        seen, row = self._ratings.get(rater) or (0, None)
+        if row is None and changes <= _FEW_CHANGES and self._root is not self:
+            row = self._root.rated(rater).copy()
+        if row is None or (changes - seen > _FEW_CHANGES and 3 * (changes - seen) > len(nodes)):
+            row = rater.rate(self, nodes)
+        elif changes - seen > _FEW_CHANGES:
+            nodes = np.array(self.touched[seen:], np.intp)
+            row[nodes] = rater.rate(self, nodes)
+        else:
+            for node in set(self.touched[seen:]):
+                row[node] = rater.rate_one(self, node)
+        self._ratings.put(rater, (changes, row))
+        return row
+
     def warn(self, code: str, message: str, *, subject: str = "") -> None:
         """Add a warning to the run's result. Those that differ only in `subject` are joined."""
         self.notices.append(notice(code, subject, message) if subject else Notice(code, message))
 
     def bind(self, pod: Pod, node: int) -> int:
         """Put a pod on a node, and return its number."""
-        number = len(self.table) + len(self._added.pods)
-        if number == len(self._node_of):
-            spare = np.full(max(64, len(self._added.pods)), _NOWHERE)
-            self._node_of, self._owns_node_of = np.concatenate((self._node_of, spare)), True
-        name = self.nodes.names[node]
-        self._added.add(pod if pod.node_name == name else pod.but(node_name=name))
-        self._added_on[node] = (*self._added_on.get(node, ()), number)
-        self._added_number[pod.namespace, pod.name] = number
-        self._move(number, node, 1)
-        return number
+        self.usage.change(pod.spec.footprint, node, 1)
+        return self._add(pod, node)
 
     def remove(self, number: int) -> None:
-        self._move(number, int(self._node_of[number]), -1)
+        node = self._node_of.item(number)
+        self.usage.change(self.pod(number).spec.footprint, node, -1)
+        self._move(number, node, on=False)
+
+    def replace(self, number: int, pod: Pod) -> None:
+        """`remove`, then `bind` to the same node a pod with the same spec."""
+        node = self._node_of.item(number)
+        self._move(number, node, on=False)
+        self._add(pod, node)
 
     def restore(self, number: int) -> None:
         """Undo `remove`."""
         pod = self.pod(number)
         if (pod.namespace, pod.name) in self._added_number:
             self._added_number[pod.namespace, pod.name] = number
-        self._move(number, self.nodes.position[pod.node_name], 1)
+        node = self.nodes.position[pod.node_name]
+        self.usage.change(pod.spec.footprint, node, 1)
+        self._move(number, node, on=True)
 
     def move_all(
         self, numbers: Indexes, nodes: Indexes, requests: Mapping[str, Row], *, on: bool
@@ -422,15 +471,30 @@ class State:
             self._node_of, self._owns_node_of = self._node_of.copy(), True
         self._node_of[numbers] = nodes if on else _NOWHERE
         for name, amounts in requests.items():
-            (np.subtract if on else np.add).at(self.usage.free(name), nodes, amounts[numbers])
+            self.usage.change_all(name, amounts[numbers], nodes, 1 if on else -1)
         self.touched += np.flatnonzero(np.bincount(nodes)).tolist()
+        self._only_binds_since = len(self.touched)
 
-    def _move(self, number: int, node: int, sign: int) -> None:
+    def _add(self, pod: Pod, node: int) -> int:
+        added = self._added
+        number = len(self.table.pods) + len(added.pods)
+        if number == len(self._node_of):
+            spare = np.full(max(64, len(added.pods)), _NOWHERE)
+            self._node_of, self._owns_node_of = np.concatenate((self._node_of, spare)), True
+        name = self.nodes.names[node]
+        added.add(pod if pod.node_name == name else pod.but(node_name=name))
+        self._added_on[node] = (*self._added_on.get(node, ()), number)
+        self._added_number[pod.namespace, pod.name] = number
+        self._node_of[number] = node
+        self.touched.append(node)
+        return number
+
+    def _move(self, number: int, node: int, *, on: bool) -> None:
         if not self._owns_node_of:
             self._node_of, self._owns_node_of = self._node_of.copy(), True
-        self._node_of[number] = node if sign > 0 else _NOWHERE
-        self.usage.change(self.pod(number).spec.footprint, node, sign)
+        self._node_of[number] = node if on else _NOWHERE
         self.touched.append(node)
+        self._only_binds_since = len(self.touched)
 
     def remove_nodes(self, nodes: Indexes) -> None:
         """Take nodes away with their pods."""

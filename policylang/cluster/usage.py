@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from attrs import define
+from attrs import define, field
 
 from policylang.cluster.arrays import Indexes, IntRow
 from policylang.cluster.node_table import NodeTable
@@ -26,6 +26,7 @@ class Usage:
     _free_as_scored: dict[str, IntRow]
     _excess: dict[_Cell, int]
     """What they request beyond that."""
+    _least: dict[str, int] = field(factory=dict)
 
     @classmethod
     def of(cls, nodes: NodeTable, pods: PodTable, node_of: Indexes) -> Usage:
@@ -61,6 +62,13 @@ class Usage:
         row = self._free.get(resource)
         return self._nodes.allocatable(resource) if row is None else row
 
+    def least_free(self, resource: str) -> int:
+        """No node has less. Once pods have left, all may have more."""
+        if (least := self._least.get(resource)) is None:
+            row = self.free(resource)
+            least = self._least[resource] = row.item(row.argmin())
+        return least
+
     def requested(self, resource: str) -> IntRow:
         return self._nodes.allocatable(resource) - self.free(resource)
 
@@ -70,41 +78,29 @@ class Usage:
         return self.free(resource) if row is None else row
 
     def change(self, footprint: Footprint, node: int, sign: int) -> None:
-        for name, amount in {**footprint.requests, PODS: 1}.items():
-            if name not in self._free:
-                self._free[name] = self._nodes.allocatable(name).copy()
-            self._take(self._free[name], (False, name, node), sign * amount)
-        for name, row in self._free_as_scored.items():
-            self._take(row, (True, name, node), sign * footprint.scored_as_bound.get(name, 0))
+        for scored, name, amount in footprint.taken:
+            rows = self._free_as_scored if scored else self._free
+            row = rows.get(name)
+            if row is None:
+                row = rows[name] = self._nodes.allocatable(name).copy()
+            free = row.item(node) - sign * amount
+            if free < 0 or self._excess:
+                free -= self._excess.pop((scored, name, node), 0)
+                least = self._nodes.allocatable(name).item(node) - LARGEST_AMOUNT
+                if free < least:
+                    free, self._excess[scored, name, node] = least, least - free
+            row[node] = free
+            if not scored and free < self._least.get(name, free):
+                self._least[name] = free
 
-    def _take(self, row: IntRow, cell: _Cell, amount: int) -> None:
-        _, resource, node = cell
-        free = row.item(node) - amount
-        if free < 0 or self._excess:
-            free -= self._excess.pop(cell, 0)
-            least = self._nodes.allocatable(resource).item(node) - LARGEST_AMOUNT
-            if free < least:
-                free, self._excess[cell] = least, least - free
-        row[node] = free
-
-    def crowded(self, footprint: Footprint) -> Usage:
-        """With one more pod on every node. How far a node is overcommitted is forgotten."""
-
-        def less(row: IntRow, amount: int) -> IntRow:
-            left: IntRow = np.maximum(row, 0) - amount
-            return left
-
-        amounts, scored = {**footprint.requests, PODS: 1}, footprint.scored_as_bound
-        return Usage(
-            self._nodes,
-            self._free | {name: less(self.free(name), amount) for name, amount in amounts.items()},
-            {name: less(row, scored.get(name, 0)) for name, row in self._free_as_scored.items()},
-            {},
-        )
+    def change_all(self, resource: str, amounts: IntRow, nodes: Indexes, sign: int) -> None:
+        """For amounts that cannot wrap around. What is free as scored is left as it was."""
+        (np.subtract if sign > 0 else np.add).at(self.free(resource), nodes, amounts)
+        self._least.pop(resource, None)
 
     def copy(self) -> Usage:
         free, scored = (
             {name: row.copy() for name, row in rows.items()}
             for rows in (self._free, self._free_as_scored)
         )
-        return Usage(self._nodes, free, scored, self._excess.copy())
+        return Usage(self._nodes, free, scored, self._excess.copy(), self._least.copy())

@@ -1,18 +1,15 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import cast
-
 import numpy as np
 from attrs import frozen
 
 from policylang.cluster.arrays import Indexes, Row, at
 from policylang.cluster.pod import Pod
 from policylang.cluster.resources import CPU, MEMORY
-from policylang.cluster.state import State
+from policylang.cluster.state import Rater, State
 from policylang.plugins.arguments import argument
 from policylang.plugins.protocol import MAX_SCORE, Traits
-from policylang.plugins.room import Room, is_scored, looking_ahead
+from policylang.plugins.room import Room, is_scored
 
 _HALF = MAX_SCORE // 2
 
@@ -35,45 +32,70 @@ class NodeResourcesBalancedAllocation:
             raise ValueError("`resources` must name at least one resource, and none twice")
 
     def score(self, pod: Pod, state: State, feasible: Indexes) -> Row | None:
-        requests = pod.spec.footprint.requests
-        wanted = tuple(
-            (name, requests.get(name, 0)) for name in self.resources if is_scored(name, requests)
-        )
-        release = state.catalog.release
-        if release.balance_skips_best_effort and not any(amount for _, amount in wanted):
-            return None
+        balance = self.shortcut(pod, state)
+        return None if isinstance(balance, int) else at(state.rated(balance), feasible)
 
-        def balance(state: State, nodes: Indexes, *, with_pod: bool) -> Row:
-            rooms = [
-                Room.after(amount * with_pod, resource, state.usage.free(resource), state, nodes)
-                for resource, amount in wanted
-            ]
-            deviation = _deviation(rooms) if rooms else np.zeros(len(nodes))
-            score: Row = np.floor((1 - deviation) * MAX_SCORE)
-            return score
+    def shortcut(self, pod: Pod, state: State) -> Rater | int:
+        requests, release = pod.spec.footprint.requests, state.catalog.release
+        wanted = {
+            name: requests.get(name, 0) for name in self.resources if is_scored(name, requests)
+        }
+        if release.balance_skips_best_effort and not any(wanted.values()):
+            return 0
+        with_pod = _Balance(tuple(wanted.items()))
+        if release.balance_scores_change:
+            return _Gain(with_pod, _Balance(tuple((name, 0) for name in wanted)))
+        return with_pod
 
-        def compute(state: State, nodes: Indexes) -> Row:
-            score = balance(state, nodes, with_pod=True)
-            if release.balance_scores_change:
-                change = score - balance(state, nodes, with_pod=False)
-                score = _HALF + np.trunc((_HALF + change) / 2)
-            return score
 
-        return at(state.row(("balance", wanted), compute, cheap=True), feasible)
+@frozen(cache_hash=True)
+class _Balance(Rater):
+    """How even a node's shares would be, with some more of each resource taken."""
 
-    def score_twins(self, pod: Pod, state: State, feasible: Indexes) -> Iterator[Row] | None:
-        if self.score(pod, state, feasible) is None:
-            return None
-        return looking_ahead(
-            lambda each: cast("Row", self.score(pod, each, feasible)), pod, state, feasible
-        )
+    wanted: tuple[tuple[str, int], ...]
+
+    def rate(self, state: State, nodes: Indexes) -> Row:
+        rooms = [
+            Room(amount, resource, state.usage.free(resource), state.nodes, nodes)
+            for resource, amount in self.wanted
+        ]
+        score: Row = 1.0 - (_deviation(rooms) if rooms else np.zeros(len(nodes)))
+        score *= float(MAX_SCORE)
+        return np.floor(score, out=score)
+
+    def rate_one(self, state: State, node: int) -> int:
+        shares = []
+        for resource, amount in self.wanted:
+            if (capacity := state.nodes.allocatable(resource).item(node)) > 0:
+                left = max(state.usage.free(resource).item(node) - amount, 0)
+                shares.append(float(capacity - left) / capacity)
+        if len(shares) != 2:
+            return int(self.rate(state, np.array([node])).item())
+        return int((1 - abs((shares[0] - shares[1]) / 2)) * MAX_SCORE)
+
+
+@frozen(cache_hash=True)
+class _Gain(Rater):
+    """How much a pod would even out a node's shares; 75 for no change."""
+
+    after: _Balance
+    before: _Balance
+
+    def rate(self, state: State, nodes: Indexes) -> Row:
+        change = self.after.rate(state, nodes) - self.before.rate(state, nodes)
+        score: Row = _HALF + np.trunc((_HALF + change) / 2)
+        return score
+
+    def rate_one(self, state: State, node: int) -> int:
+        change = self.after.rate_one(state, node) - self.before.rate_one(state, node)
+        return _HALF + int((_HALF + change) / 2)
 
 
 def _deviation(rooms: list[Room]) -> Row:
     """The standard deviation of the shares in use, in kube-scheduler's order of operations."""
     shares = [(room.capacity - room.left) / room.capacity for room in rooms]
-    if len(rooms) == 2 and all(room.offered is True for room in rooms):
-        halved: Row = np.abs((shares[0] - shares[1]) / 2)
+    if len(rooms) == 2 and rooms[0].offered is rooms[1].offered is True:
+        halved: Row = np.abs(shares[0] - shares[1]) * 0.5
         return halved
     counts = np.array([np.broadcast_to(room.offered, len(room.left)) for room in rooms])
     share, number = np.array(shares) * counts, counts.sum(axis=0)

@@ -3,7 +3,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import frozen
 
-from policylang.cluster.arrays import NO_INDEXES, Indexes, Row, at
+from policylang.cluster.arrays import NO_INDEXES, Indexes, Points, Row, at
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
 from policylang.plugins.protocol import Traits
@@ -23,20 +23,31 @@ class ImageLocality:
     traits = Traits(kinds=(), reads_names=False, reads_pods=False, node_local=True)
 
     def score(self, pod: Pod, state: State, feasible: Indexes) -> Row:
+        return at(self.shortcut(pod, state), feasible)
+
+    def shortcut(self, pod: Pod, state: State) -> Points:
         images = tuple(each.image for each in pod.spec.init_containers + pod.spec.containers)
         mounted = pod.spec.image_volumes if state.catalog.release.scores_image_volumes else ()
-        row = state.fixed_memo(("images", images, mounted), lambda: _scores(images, mounted, state))
-        return at(row, feasible)
+        return state.fixed_memo(
+            ("images", images, mounted), lambda: _scores(images, mounted, state)
+        )
 
 
-def _scores(images: tuple[str, ...], mounted: tuple[str, ...], state: State) -> Row:
-    held = np.zeros(len(state.nodes))
+def _scores(images: tuple[str, ...], mounted: tuple[str, ...], state: State) -> Points:
+    held: list[tuple[Indexes, int]] = []
     for image in map(_with_tag, images + mounted):
         holders = state.nodes.images.get(image, NO_INDEXES)
-        holders = holders[state.is_live[holders]]
+        holders = holders[state.is_live.take(holders)]
         if len(holders):
             # A rare image counts for less, so that its few holders do not draw every pod.
             size = state.nodes[holders[0]].images[image]
-            held[holders] += int(size * (len(holders) / len(state.live)))
+            held.append((holders, int(size * (len(holders) / len(state.live)))))
     most = _MOST_PER_CONTAINER * max(1, len(images))
-    return percent(np.clip(held, _NEGLIGIBLE, most) - _NEGLIGIBLE, most - _NEGLIGIBLE)
+    points = np.zeros(len(state.nodes), np.uint16)
+    if sum(size for _, size in held) > _NEGLIGIBLE:
+        sizes = np.zeros(len(state.nodes))
+        for holders, size in held:
+            sizes[holders] += size
+        some = np.flatnonzero(sizes > _NEGLIGIBLE)
+        points[some] = percent(np.minimum(sizes[some], most) - _NEGLIGIBLE, most - _NEGLIGIBLE)
+    return points

@@ -160,6 +160,9 @@ class NodeAffinity:
             return Refusal(reason, detail, is_error=True)
         return None
 
+    def shortcut(self, pod: Pod, state: State) -> int | None:
+        return None if self.added_affinity or pod.spec.affinity.node_affinity.preferred else 0
+
     def score(self, pod: Pod, state: State, feasible: Indexes) -> Row | None:
         terms = pod.spec.affinity.node_affinity.preferred
         if self.added_affinity:

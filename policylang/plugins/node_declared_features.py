@@ -12,7 +12,9 @@ from policylang.plugins.protocol import Rejection, Traits, Verdict
 class NodeDeclaredFeatures:
     """Keeps a pod off nodes that do not declare a feature which it uses, from Kubernetes 1.36."""
 
-    traits = Traits(kinds=(), reads_names=False, node_local=True, eased_by_leaving=True)
+    traits = Traits(
+        kinds=(), reads_names=False, reads_pods=False, node_local=True, eased_by_leaving=True
+    )
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
         required, table = pod.spec.required_features, state.nodes

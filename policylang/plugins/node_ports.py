@@ -51,7 +51,7 @@ class NodePorts:
     """Keeps a pod off nodes where one of its host ports is taken."""
 
     # Not `node_local`: what it says of a node also depends on which pods are `on_trial`.
-    traits = Traits(kinds=(), reads_names=False, eased_by_leaving=True)
+    traits = Traits(kinds=(), reads_names=False, eased_by_leaving=True, skips_by_template=True)
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
         if not pod.spec.footprint.host_ports:

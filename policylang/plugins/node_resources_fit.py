@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from itertools import pairwise
 from types import MappingProxyType
@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import numpy as np
 from attrs import frozen
 
-from policylang.cluster.arrays import Indexes, Mask, Row, at
+from policylang.cluster.arrays import Indexes, Row, at
 from policylang.cluster.pod import Pod, PodSpec
 from policylang.cluster.resources import (
     CPU,
@@ -22,11 +22,11 @@ from policylang.cluster.resources import (
     Requirements,
     describe,
 )
-from policylang.cluster.state import State
+from policylang.cluster.state import Rater, State
 from policylang.plugins.arguments import Between, argument
 from policylang.plugins.devices.extended_resources import backing_classes
 from policylang.plugins.protocol import MAX_SCORE, Rejection, Traits, Verdict
-from policylang.plugins.room import Room, is_scored, looking_ahead
+from policylang.plugins.room import Room, is_scored
 from policylang.plugins.scaling import percent
 
 Point = tuple[Annotated[int, Between(0, 100)], Annotated[int, Between(0, 10)]]
@@ -71,9 +71,11 @@ class NodeResourcesFit:
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
         rejections = []
-        for resource, amount in {PODS: 1, **pod.spec.footprint.requests}.items():
+        for resource, amount in pod.spec.footprint.needs:
+            if state.usage.least_free(resource) >= amount:
+                continue
             free = at(state.usage.free(resource), nodes)
-            if amount and free.item(free.argmin()) < amount and not self._ignores(resource):
+            if free.item(free.argmin()) < amount and not self._ignores(resource):
                 if resource in backing_classes(state.catalog):
                     # Where a node lists none of it, DynamicResources looks for devices.
                     free = np.where(at(state.nodes.allocatable(resource), nodes), free, amount)
@@ -91,55 +93,77 @@ class NodeResourcesFit:
         )
 
     def score(self, pod: Pod, state: State, feasible: Indexes) -> Row:
+        fullness, backed = self._fullness(pod, state), backing_classes(state.catalog)
+        for name, _, _ in fullness.wanted:
+            if name in backed and not at(state.nodes.allocatable(name), feasible).all():
+                text = f"its score leaves out the devices that stand in for {name}"
+                state.warn("unmodelled-feature", text, subject=f"pod {pod.key}")
+        return at(state.rated(fullness), feasible)
+
+    def shortcut(self, pod: Pod, state: State) -> Rater | None:
+        fullness, backed = self._fullness(pod, state), backing_classes(state.catalog)
+        return None if backed and any(each[0] in backed for each in fullness.wanted) else fullness
+
+    def _fullness(self, pod: Pod, state: State) -> _Fullness:
         requests = pod.spec.footprint.scored_as_incoming
-        wanted = tuple(
+        wanted = [
             (resource, weight, requests.get(resource, 0))
             for resource, weight in self.resources.items()
             if is_scored(resource, requests)
-        )
-        if backed := backing_classes(state.catalog):
-            for name in (name for name, _, _ in wanted if name in backed):
-                if not at(state.nodes.allocatable(name), feasible).all():
-                    text = f"its score leaves out the devices that stand in for {name}"
-                    state.warn("unmodelled-feature", text, subject=f"pod {pod.key}")
-
-        def compute(state: State, nodes: Indexes) -> Row:
-            total = np.zeros(len(nodes))
-            weights: Row | int = 0
-            for resource, weight, amount in wanted:
-                score, counted = self._resource_score(resource, amount, state, nodes)
-                share = weight * counted
-                total += score if weight == 1 and counted is True else score * share
-                weights = weights + share
-            total /= np.maximum(weights, 1.0)
-            return np.floor(total + 0.5 if self.shape else total)
-
-        return at(state.row((self.strategy, self.shape, wanted), compute, cheap=True), feasible)
-
-    def score_twins(self, pod: Pod, state: State, feasible: Indexes) -> Iterator[Row] | None:
-        if pod.spec.init_containers and not state.catalog.release.scores_bound_sidecars:
-            return None
-        return looking_ahead(lambda each: self.score(pod, each, feasible), pod, state, feasible)
-
-    def _resource_score(
-        self, resource: str, amount: int, state: State, nodes: Indexes
-    ) -> tuple[Row, Mask | bool]:
-        """Each node's score for one resource, and whether that counts in its average."""
-        room = Room.after(amount, resource, _free_as_scored(resource, state), state, nodes)
-        part = room.left if self.strategy == "LeastAllocated" else room.capacity - room.left
-        score = percent(part, room.capacity, room.largest)
-        if not self.shape:
-            return score, room.offered
-        curve = state.nodes.memo(self.shape, lambda: _curve(self.shape))
-        score = curve.take(score.astype(np.intp))
-        return score, room.offered & (score > 0)
+        ]
+        sidecars = state.catalog.release.scores_bound_sidecars
+        return _Fullness(tuple(wanted), self.strategy == "LeastAllocated", self.shape, sidecars)
 
 
-def _free_as_scored(resource: str, state: State) -> Row:
-    free = state.usage.free_as_scored(resource)
-    if state.catalog.release.scores_bound_sidecars or resource not in (CPU, MEMORY):
-        return free
+@frozen(cache_hash=True)
+class _Fullness(Rater):
+    """The score for one pod's requests."""
 
+    wanted: tuple[tuple[str, int, int], ...]
+    """Each resource, its weight, and the amount."""
+    prefers_empty: bool
+    shape: tuple[Point, ...]
+    counts_sidecars: bool
+
+    def rate(self, state: State, nodes: Indexes) -> Row:
+        total: Row | None = None
+        weights: Row | int = 0
+        for resource, weight, amount in self.wanted:
+            room = Room(amount, resource, self._free(resource, state), state.nodes, nodes)
+            part = room.left if self.prefers_empty else room.capacity - room.left
+            score, counted = percent(part, room.capacity, room.largest), room.offered
+            if self.shape:
+                score = _curve(self.shape).take(score.astype(np.intp))
+                counted = counted & (score > 0)
+            share = weight * counted
+            if weight != 1 or counted is not True:
+                score *= share
+            total, weights = score if total is None else total + score, weights + share
+        if total is None:
+            return np.zeros(len(nodes))
+        total /= float(weights) if isinstance(weights, int) else np.maximum(weights, 1.0)
+        return np.floor(total + 0.5 if self.shape else total, out=total)
+
+    def rate_one(self, state: State, node: int) -> int:
+        if self.shape:
+            return int(self.rate(state, np.array([node])).item())
+        total = weights = 0
+        for resource, weight, amount in self.wanted:
+            if (capacity := state.nodes.allocatable(resource).item(node)) > 0:
+                left = max(self._free(resource, state).item(node) - amount, 0)
+                part = left if self.prefers_empty else capacity - left
+                total, weights = total + part * MAX_SCORE // capacity * weight, weights + weight
+        return total // (weights or 1)
+
+    def _free(self, resource: str, state: State) -> Row:
+        free = state.usage.free_as_scored(resource)
+        if self.counts_sidecars or resource not in (CPU, MEMORY):
+            return free
+        corrected: Row = free + _overlooked_sidecars(resource, state)
+        return corrected
+
+
+def _overlooked_sidecars(resource: str, state: State) -> Row:
     def overlooked(state: State, nodes: Indexes) -> Row:
         def on(node: int) -> int:
             specs = (state.pod(number).spec for number in state.pods_on(node))
@@ -147,8 +171,7 @@ def _free_as_scored(resource: str, state: State) -> Row:
 
         return np.fromiter(map(on, nodes.tolist()), np.int64)
 
-    corrected: Row = free + state.row(("overlooked sidecars", resource), overlooked)
-    return corrected
+    return state.row(("overlooked sidecars", resource), overlooked)
 
 
 @lru_cache(maxsize=4096)
@@ -165,6 +188,7 @@ def _overlooked(spec: PodSpec) -> Amounts:
     return {name: whole.get(name, 0) - counted.get(name, 0) for name in (CPU, MEMORY)}
 
 
+@lru_cache(maxsize=64)
 def _curve(shape: tuple[Point, ...]) -> Row:
     """The score at each whole percent of use."""
     points = [(used, score * MAX_SCORE // 10) for used, score in shape]

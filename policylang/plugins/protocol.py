@@ -6,14 +6,14 @@ It holds no mutable state, and does not change the state that it is shown outsid
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 from attrs import field, frozen
 
-from policylang.cluster.arrays import Indexes, Mask, Row
+from policylang.cluster.arrays import Indexes, Mask, Points, Row
 from policylang.cluster.pod import Pod
-from policylang.cluster.state import State
+from policylang.cluster.state import Rater, State
 
 MAX_SCORE = 100
 
@@ -73,6 +73,8 @@ class Traits:
     """If so it runs only where extenders are allowed, last, and never on an imagined state."""
     eased_by_leaving: bool = False
     """Whether a node that passes still does when pods leave, but for those that the pod needs."""
+    skips_by_template: bool = False
+    """Whether `filter`, once it skips a pod, skips its twins too, whichever pods are on nodes."""
 
 
 def traits_of(plugin: object) -> Traits:
@@ -92,12 +94,21 @@ class Priority(Protocol):
         """A whole number from 0 to 100 for each feasible node, or None to skip the pod."""
 
 
-@runtime_checkable
-class TwinPriority(Protocol):
-    def score_twins(self, pod: Pod, state: State, feasible: Indexes) -> Iterator[Row] | None:
-        """What `score` gives now, then after each bind of a twin on `state.touched[-1]`.
+Follower = Callable[[Mask, Indexes], Points | None]
+"""Scores the feasible nodes, given in both forms, as the state is now; others get any score.
 
-        None where it has no quicker way than `score`.
+None skips the pod. It is shown the same mask object for as long as the same nodes are feasible.
+"""
+Shortcut = int | Points | Rater | Follower
+
+
+@runtime_checkable
+class QuickPriority(Protocol):
+    def shortcut(self, pod: Pod, state: State) -> Shortcut | None:
+        """What `score` gives this pod and its twins until the nodes or the catalog change.
+
+        One score for all nodes, a fixed one for each, or what works them out. None if there is
+        no quicker way than `score`.
         """
 
 

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
-
 import numpy as np
 
-from policylang.cluster.arrays import Indexes, Mask, Row, at
-from policylang.cluster.pod import Pod
+from policylang.cluster.arrays import Indexes, Mask, Row
+from policylang.cluster.node_table import NodeTable
 from policylang.cluster.resources import CPU, MEMORY, STORAGE, Amounts
-from policylang.cluster.state import State
+from policylang.plugins.scaling import EXACT_IN_FLOATS
 
 
 def is_scored(resource: str, requests: Amounts) -> bool:
@@ -18,42 +15,40 @@ def is_scored(resource: str, requests: Amounts) -> bool:
     return resource in (CPU, MEMORY, STORAGE) or requests.get(resource, 0) > 0
 
 
-class Room(NamedTuple):
-    """One resource on some nodes."""
+class Room:
+    """One resource on some nodes. In floats, unless those would not be exact."""
+
+    __slots__ = ("capacity", "largest", "left", "offered")
 
     left: Row
-    """Never below 0."""
+    """Once `amount` is taken. Never below 0."""
     capacity: Row
     """Never below 1, so that it can divide."""
     offered: Mask | bool
     """Which nodes have any of the resource; on the others it drops out of the score."""
     largest: int
 
-    @classmethod
-    def after(cls, amount: int, resource: str, free: Row, state: State, nodes: Indexes) -> Room:
-        everywhere = state.nodes.allocatable(resource)
-        smallest, largest = state.nodes.fixed_memo(
-            ("extremes", resource), lambda: (int(everywhere.min()), int(everywhere.max()))
-        )
-        left, capacity = np.maximum(at(free, nodes), amount) - amount, at(everywhere, nodes)
-        if smallest > 0:
-            return cls(left, capacity, True, largest)
-        return cls(left, np.maximum(capacity, 1), capacity > 0, largest)
+    def __init__(
+        self, amount: int, resource: str, free: Row, table: NodeTable, nodes: Indexes
+    ) -> None:
+        sizes = table.fixed_memo.get(("sizes", resource)) or _sizes(resource, table)
+        capacity, offered, self.largest = sizes
+        if len(nodes) < len(free):
+            free, capacity = free[nodes], capacity[nodes]
+            offered = offered if isinstance(offered, bool) else offered[nodes]
+        if self.largest > EXACT_IN_FLOATS:
+            left = np.maximum(free, amount) - amount
+        else:
+            left = free - float(amount)
+            if left[left.argmin()] < 0:
+                np.maximum(left, 0.0, out=left)
+        self.left, self.capacity, self.offered = left, capacity, offered
 
 
-def looking_ahead(
-    score: Callable[[State], Row], pod: Pod, state: State, feasible: Indexes
-) -> Iterator[Row]:
-    """The scores of one twin after another, where a node's depends on its usage alone.
-
-    All nodes are scored as if each had one twin more, which serves until a node gets a second.
-    """
-    while True:
-        row, ahead = score(state).copy(), score(state.crowded(pod.spec.footprint))
-        taken = set()
-        yield row
-        while (node := state.touched[-1]) not in taken:
-            taken.add(node)
-            place = feasible.searchsorted(node)
-            row[place] = ahead[place]
-            yield row
+def _sizes(resource: str, table: NodeTable) -> tuple[Row, Mask | bool, int]:
+    allocatable = table.allocatable(resource)
+    offered, largest = allocatable > 0, int(allocatable.max())
+    capacity = np.maximum(allocatable, 1 if largest > EXACT_IN_FLOATS else 1.0)
+    sizes = capacity, bool(offered.all()) or offered, largest
+    table.fixed_memo.put(("sizes", resource), sizes)
+    return sizes

@@ -8,12 +8,12 @@ from policylang.cluster.arrays import Row, extremes
 from policylang.plugins.protocol import MAX_SCORE
 
 # Up to here, a hundredfold value is a whole float64, and the floor of a quotient is exact.
-_EXACT_IN_FLOATS = 2**46
+EXACT_IN_FLOATS = 2**46
 
 
 def percent(part: Row, whole: Row | float, largest: int = 0) -> Row:
     """`100 * part // whole` for 0 <= part <= whole. `largest` bounds `whole`, if it may be huge."""
-    if largest > _EXACT_IN_FLOATS:
+    if largest > EXACT_IN_FLOATS:
         exact: Row = part.astype(object) * MAX_SCORE // np.asarray(whole).astype(object)
         return exact.astype(np.float64)
     share: Row = part * float(MAX_SCORE)

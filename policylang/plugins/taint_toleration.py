@@ -29,6 +29,18 @@ def barred_by_taints(spec: PodSpec, table: NodeTable) -> Mask:
     )
 
 
+def _soft_taints(spec: PodSpec, table: NodeTable) -> Row | None:
+    """How many `PreferNoSchedule` taints of each node count against it; None if none do."""
+
+    def count() -> Row | None:
+        counts = table.taints.map(
+            lambda taints: len(_untolerated(spec, taints, soft=True)), np.float64
+        )
+        return counts if counts.any() else None
+
+    return table.memo(("soft taints", spec.tolerations), count)
+
+
 def _reasons(spec: PodSpec, table: NodeTable) -> Column[str]:
     """For each node, the message that names the first taint to bar the pod, if any does."""
 
@@ -70,16 +82,13 @@ class TaintToleration:
         ]
 
     def score(self, pod: Pod, state: State, feasible: Indexes) -> Row:
-        def count() -> Row | None:
-            counts = state.nodes.taints.map(
-                lambda taints: len(_untolerated(pod.spec, taints, soft=True)), np.float64
-            )
-            return counts if counts.any() else None
-
-        counts = state.nodes.memo(("soft taints", pod.spec.tolerations), count)
+        counts = _soft_taints(pod.spec, state.nodes)
         if counts is None:
             return np.full(len(feasible), float(MAX_SCORE))
         return MAX_SCORE - of_highest(at(counts, feasible))
+
+    def shortcut(self, pod: Pod, state: State) -> int | None:
+        return MAX_SCORE if _soft_taints(pod.spec, state.nodes) is None else None
 
     def for_running_pods(self) -> _EvictingTaints:
         return _EvictingTaints()

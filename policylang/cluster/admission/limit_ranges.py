@@ -39,7 +39,7 @@ def with_range_defaults(spec: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
 
 
 def check_bounds(spec: PodSpec, ranges: Sequence[LimitRange]) -> None:
-    for limits, (type_, field, asked) in product(ranges, _bounded(spec)):
+    for limits, (type_, field, asked) in product(ranges, _bounded(spec) if ranges else ()):
         if cause := next(_breaches(asked, type_, limits), None):
             raise FieldError(field, cause)
 

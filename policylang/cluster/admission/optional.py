@@ -132,7 +132,8 @@ def _with_resource_tolerations(spec: PodSpec, _: Namespace) -> PodSpec:
     containers = (*spec.containers, *spec.init_containers)
     names = {name for each in containers for name in each.resources.requests if is_extended(name)}
     added = (Toleration(name, "Exists", effect="NoSchedule") for name in sorted(names))
-    return evolve(spec, tolerations=tuple(dict.fromkeys((*spec.tolerations, *added))))
+    tolerations = tuple(dict.fromkeys((*spec.tolerations, *added)))
+    return spec if tolerations == spec.tolerations else evolve(spec, tolerations=tolerations)
 
 
 OPTIONAL_PLUGINS: Mapping[str, OptionalPlugin] = {

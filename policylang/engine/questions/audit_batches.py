@@ -16,11 +16,11 @@ from policylang.language.typed.expressions import Expression, Field, walk
 from policylang.language.typed.policy import Formula, Rule
 from policylang.language.typed.reads import reads_occupants
 from policylang.plugins.guarded import Guarded
-from policylang.plugins.inter_pod_affinity import InterPodAffinity
 from policylang.plugins.node_affinity import chosen_by
-from policylang.plugins.pod_topology_spread import PodTopologySpread
+from policylang.plugins.pod_affinity.plugin import InterPodAffinity
 from policylang.plugins.protocol import Predicate
 from policylang.plugins.taint_toleration import barred_by_taints
+from policylang.plugins.topology_spread.plugin import PodTopologySpread
 
 Stage = CompiledRule[Predicate]
 

@@ -19,7 +19,7 @@ from policylang.engine.questions.place import Options, Plan, place
 from policylang.engine.questions.rule_changes import RuleChange, rule_changes
 from policylang.engine.scheduler.compiler import CompiledPolicy
 from policylang.engine.scheduler.evaluation import Evaluation
-from policylang.engine.simulation.displacement import unbound
+from policylang.engine.simulation.controllers.stored import unbound
 from policylang.engine.simulation.manifests import Applied
 from policylang.engine.simulation.simulation import Simulation
 from policylang.errors import InputError

@@ -19,8 +19,8 @@ from policylang.engine.scheduler.results import Decision
 from policylang.engine.simulation.controllers.applied import AppliedController
 from policylang.engine.simulation.controllers.deployment import stopped_first
 from policylang.engine.simulation.controllers.nodes_picked import Picked
+from policylang.engine.simulation.controllers.stored import unbound
 from policylang.engine.simulation.controllers.update import Update
-from policylang.engine.simulation.displacement import unbound
 from policylang.engine.simulation.manifests import Applied
 from policylang.engine.simulation.pod_names import pick
 from policylang.engine.simulation.simulation import Simulation

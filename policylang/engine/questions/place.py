@@ -119,7 +119,7 @@ def _run(
     down = np.setdiff1d(find_nodes(options.down, state), gone)
     lost = np.union1d(gone, down)
     submission = Submission(applied, simulation, options.pods, set(lost.tolist()))
-    simulation.start_daemons(np.setdiff1d(state.live, lost), submission.makes)
+    simulation.start_daemons(np.setdiff1d(state.live, lost, assume_unique=True), submission.makes)
     if len(down):
         simulation.take_down(down)
     if len(gone):

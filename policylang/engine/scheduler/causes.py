@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from policylang.cluster.arrays import Mask
+from policylang.cluster.arrays import Mask, mask_of
 from policylang.cluster.resources import PODS
 from policylang.cluster.state import State
 from policylang.engine.scheduler.lazy import lazy_names
@@ -112,7 +112,7 @@ def summarise(judgement: Judgement, state: State) -> tuple[tuple[Cause, ...], Re
             for failure in example.failures
             if (failure.rule, failure.reason) == key
         }
-        nodes = lazy_names(state.nodes.names, judgement.nodes[places])
+        nodes = lazy_names(state.nodes.names, mask_of(judgement.nodes[places], len(state.nodes)))
         causes.append(Cause(*key, len(places), examples, nodes))
     wanted = {key: np.count_nonzero(failed & ~unwanted) for key, failed in masks.items()}
     causes.sort(key=lambda cause: (-wanted[cause.rule, cause.reason], -cause.count))

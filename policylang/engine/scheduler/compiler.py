@@ -75,9 +75,10 @@ class CompiledPolicy:
         return any(each.traits.reads_names for each in self.rules.predicates)
 
     @cached_property
-    def treats_twins_alike(self) -> bool:
+    def allows_shortcuts(self) -> bool:
+        """A pod that fails is judged twice, so each rule must say that it makes no requests."""
         traits = [each.traits for each in (*self.rules.predicates, *self.rules.priorities)]
-        return not any(each.reads_names or each.makes_requests for each in traits)
+        return not any(each == Traits() or each.makes_requests for each in traits)
 
     @cached_property
     def _for_named_nodes(self) -> Pipeline:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from attrs import evolve, frozen
+from attrs import define, evolve, frozen
 
-from policylang.cluster.arrays import Indexes
+from policylang.cluster.arrays import Indexes, Mask, mask_of
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
 from policylang.engine.scheduler import causes
@@ -25,6 +24,17 @@ from policylang.engine.scheduler.results import (
     Preemption,
     RejectedNode,
 )
+
+
+@define
+class Choice:
+    """The node that a pod goes to. The masks are over all nodes."""
+
+    node: int
+    best: Mask
+    feasible: Mask
+    nodes_left: int
+    """How many are feasible."""
 
 
 @frozen(eq=False)
@@ -61,8 +71,9 @@ class Evaluation:
         feasible, totals = self.judgement.feasible, self.ranking.totals
         return feasible[totals == totals.item(totals.argmax())] if len(feasible) else feasible
 
-    def tied(self) -> Callable[[], tuple[str, ...]]:
-        return lazy_names(self.state.nodes.names, self.best)
+    def choice(self, node: int) -> Choice:
+        feasible, size = self.judgement.feasible, len(self.state.nodes)
+        return Choice(node, mask_of(self.best, size), mask_of(feasible, size), len(feasible))
 
     def failure(self) -> Placement:
         """For a pod that has no node. Of a daemon pod's causes, only those on its own count."""
@@ -98,7 +109,7 @@ class Evaluation:
             return fields | {
                 "status": "placed",
                 "node": state.nodes.names[node],
-                "best": self.tied(),
+                "best": lazy_names(state.nodes.names, mask_of(self.best, len(state.nodes))),
             }
         if gates := pod.spec.scheduling_gates:
             waiting = f"waiting for scheduling gates: [{' '.join(gates)}]"

@@ -9,9 +9,10 @@ from typing import TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from policylang.cluster.arrays import Indexes
+from policylang.cluster.arrays import Indexes, Mask
 
 T = TypeVar("T")
+_FEW_BITS = 8192
 
 
 class LazySequence(Sequence[T]):
@@ -45,13 +46,11 @@ class LazySequence(Sequence[T]):
         return repr(self[:])
 
 
-def lazy_names(names: tuple[str, ...], nodes: Indexes) -> Callable[[], tuple[str, ...]]:
+def lazy_names(names: tuple[str, ...], nodes: Mask) -> Callable[[], tuple[str, ...]]:
     """Each of thousands of pods can name thousands of nodes, so they are kept as bits."""
-    if len(nodes) * 64 <= len(names):
-        return partial(_names_at, names, nodes)
-    mask = np.zeros(len(names), np.bool_)
-    mask[nodes] = True
-    return partial(_names_of_bits, names, np.packbits(mask))
+    if len(names) > _FEW_BITS and np.count_nonzero(nodes) * 64 <= len(names):
+        return partial(_names_at, names, nodes.nonzero()[0])
+    return partial(_names_of_bits, names, np.packbits(nodes))
 
 
 def _names_at(names: tuple[str, ...], nodes: Indexes) -> tuple[str, ...]:

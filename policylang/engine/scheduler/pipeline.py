@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Generic, TypeVar
+from functools import cached_property
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from attrs import evolve, frozen
@@ -13,12 +14,15 @@ from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
 from policylang.notices import Notice, notice
 from policylang.plugins.protocol import (
+    MAX_SCORE,
     FalliblePriority,
     Predicate,
     Priority,
+    QuickPriority,
     Refusal,
     Rejection,
     Reserver,
+    Shortcut,
     Traits,
     traits_of,
 )
@@ -38,6 +42,11 @@ class CompiledRule(Generic[P_co]):
     because: str | None = None
     """The author's words for a plugin rule, which are put before its details."""
     traits: Traits = Traits()
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether it says the same of a pod's twins, whichever pods are on nodes."""
+        return not (self.traits.reads_pods or self.traits.reads_names)
 
 
 @frozen(eq=False)
@@ -78,6 +87,32 @@ class Pipeline:
             self,
             predicates=tuple(each for each in self.predicates if not each.traits.makes_requests),
         )
+
+    @cached_property
+    def steady_predicates(self) -> tuple[CompiledRule[Predicate], ...]:
+        return tuple(each for each in self.predicates if each.is_steady)
+
+    @cached_property
+    def changing_predicates(self) -> tuple[CompiledRule[Predicate], ...]:
+        return tuple(each for each in self.predicates if not each.is_steady)
+
+    @cached_property
+    def shortcuts(
+        self,
+    ) -> list[tuple[CompiledRule[Priority], Callable[[Pod, State], Shortcut | None] | None]]:
+        """Each priority, and its `shortcut` if it has one that always applies."""
+        return [
+            (each, each.plugin.shortcut)
+            if each.when is None and isinstance(each.plugin, QuickPriority)
+            else (each, None)
+            for each in self.priorities
+        ]
+
+    @cached_property
+    def type_of_totals(self) -> np.dtype[Any]:
+        """Integers that hold more than any total, and any `Points`."""
+        highest = MAX_SCORE * sum(each.weight for each in self.priorities)
+        return np.promote_types(np.min_scalar_type(highest + 1), np.uint16)
 
     def ensuring(self, plugin: Predicate) -> Pipeline:
         """With this predicate first, unless one of its class applies to every pod already."""
@@ -170,21 +205,8 @@ class Pipeline:
                 return Judgement(nodes, nodes[:0], rejections, refusal)
         return Judgement(nodes, feasible, rejections, next(iter(refusals.values()), None))
 
-    def passes(self, pod: Pod, state: State, nodes: Indexes) -> bool:
-        """Whether all these nodes do, where no pod is nominated and no rule makes requests."""
-        for stage in self.predicates:
-            if stage.when and not stage.when(pod, state):
-                continue
-            verdict = stage.plugin.filter(pod, state, nodes)
-            if verdict and (
-                isinstance(verdict, Refusal) or any(each.failed.any() for each in verdict)
-            ):
-                return False
-        return True
-
-    def rank(self, pod: Pod, state: State, feasible: Indexes, totals: Row | None = None) -> Ranking:
-        """The scores are added to `totals`, if that is given."""
-        scores, totals = {}, np.zeros(len(feasible)) if totals is None else totals
+    def rank(self, pod: Pod, state: State, feasible: Indexes) -> Ranking:
+        scores, totals = {}, np.zeros(len(feasible))
         for stage in self.priorities if len(feasible) else ():
             if stage.when and not stage.when(pod, state):
                 continue

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from policylang.cluster.arrays import NO_INDEXES, Indexes, Mask, Row
+from policylang.cluster.arrays import NO_INDEXES, Indexes, Mask, Row, mask_of
 from policylang.cluster.objects import DisruptionBudget
 from policylang.cluster.pod import Pod
 from policylang.cluster.queries import Selected
@@ -102,12 +102,12 @@ def harms_in_rounds(pipeline: Pipeline, pod: Pod, state: State, nodes: Indexes) 
     trial, requests = state.fork(), state.requests()
     trial.on_trial = LazySequence(len(lower), lambda some: [*map(state.pod, lower[some].tolist())])
     trial.move_all(lower, hosts, requests, on=False)
-    hopeful = _mask(pipeline.judge(pod, trial, nodes).feasible, state)
+    hopeful = mask_of(pipeline.judge(pod, trial, nodes).feasible, len(state.nodes))
     is_victim = np.zeros(len(lower), np.bool_)
     for number in range(int(rounds.max(initial=-1)) + 1):
         back = turns[(rounds == number) & hopeful[hosts]]
         trial.move_all(lower[back], hosts[back], requests, on=True)
-        spared = _mask(pipeline.judge(pod, trial, hosts[back]).feasible, state)
+        spared = mask_of(pipeline.judge(pod, trial, hosts[back]).feasible, len(state.nodes))
         out = back[~spared[hosts[back]]]
         trial.move_all(lower[out], hosts[out], requests, on=False)
         is_victim[out] = True
@@ -128,12 +128,6 @@ def harms_in_rounds(pipeline: Pipeline, pod: Pod, state: State, nodes: Indexes) 
         )
     )
     return harms
-
-
-def _mask(nodes: Indexes, state: State) -> Mask:
-    mask = np.zeros(len(state.nodes), np.bool_)
-    mask[nodes] = True
-    return mask
 
 
 def _ranks(groups: Indexes) -> Indexes:

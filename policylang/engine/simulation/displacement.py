@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve
@@ -25,6 +26,15 @@ from policylang.plugins.volumes.volume_binding import VolumeBinding
 from policylang.plugins.volumes.volume_zone import VolumeZone
 
 _VOLUMES = Pipeline((CompiledRule("", VolumeBinding()), CompiledRule("", VolumeZone())), (), ())
+
+
+class Loss(NamedTuple):
+    """A pod as it was on the node that it has lost."""
+
+    pod: Pod
+    fate: Fate | None
+    """None if it has a successor, which decides."""
+    preemptor: str | None = None
 
 
 def end_of(pod: Pod, catalog: Catalog, *, node_is_gone: bool) -> Fate | None:
@@ -54,23 +64,10 @@ def successor(pod: Pod, state: State, templates: StoredTemplates) -> Pod:
     if pod.owner.kind not in CONTROLLERS:
         text = f"its owner is a {pod.owner.kind}, which is taken to make it again as it was"
         state.notices.append(notice("unknown-controller", f"pod {pod.key}", text))
-    again = templates.remade(unbound(pod), state)
+    again = templates.remade(pod, state)
     if again.spec.claims:
         _renew_claims(again, state)
     return again
-
-
-def unbound(pod: Pod) -> Pod:
-    """A bound pod as it came to the scheduler. Daemon and static pods stay tied to their node."""
-    return pod.but(
-        node_name=pod.node_name if pod.is_daemon or pod.is_static else "",
-        phase="Pending",
-        ready=False,
-        terminating=False,
-        started=None,
-        nominated_node_name="",
-        unschedulable_message="",
-    )
 
 
 def _renew_claims(pod: Pod, state: State) -> None:
@@ -102,19 +99,24 @@ def broken_budgets(victims: Sequence[Pod], state: State) -> list[Notice]:
     ]
 
 
-def settled(
-    displaced: Displaced, pod: Pod, last: Placement | None, state: State, down: Iterable[str]
-) -> Displaced:
+def settled(loss: Loss, last: Placement | None, state: State, down: Iterable[str]) -> Displaced:
     """With the fate that follows from the last try of the pod's successor."""
-    if displaced.fate != "unschedulable":
-        return displaced
-    if last is None:
-        return evolve(displaced, fate="vanished")
-    if last.node:
-        return evolve(
-            displaced, fate="moved" if last.status == "placed" else "stuck", moved_to=last.node
-        )
-    return evolve(displaced, fate="stranded") if _is_stranded(pod, state, down) else displaced
+    pod, fate, moved_to = loss.pod, loss.fate, None
+    if fate is None:
+        if last is None:
+            fate = "vanished"
+        elif moved_to := last.node:
+            fate = "moved" if last.status == "placed" else "stuck"
+        else:
+            fate = "stranded" if _is_stranded(pod, state, down) else "unschedulable"
+    return Displaced(
+        pod=pod.key,
+        workload=state.catalog.top_owner(pod).name,
+        node=pod.node_name,
+        fate=fate,
+        moved_to=moved_to,
+        preempted_by=loss.preemptor,
+    )
 
 
 def _is_stranded(pod: Pod, state: State, down: Iterable[str]) -> bool:

@@ -36,6 +36,10 @@ class Pending(MutableMapping[str, Pod]):
     def __delitem__(self, key: str) -> None:
         self._count(self._pods.pop(key), -1)
 
+    def discard(self, key: str) -> None:
+        if key in self._pods:
+            del self[key]
+
     def copy(self) -> Pending:
         twin = Pending()
         twin._pods = self._pods.copy()

@@ -17,7 +17,7 @@ import numpy as np
 from attrs import astuple, define, evolve, field
 
 from policylang.cluster.admission import Admission
-from policylang.cluster.arrays import Indexes
+from policylang.cluster.arrays import Indexes, Memo
 from policylang.cluster.dump.forbidden import unseen_by_arrival, unseen_by_eviction
 from policylang.cluster.gaps import gaps
 from policylang.cluster.node import Node
@@ -26,14 +26,16 @@ from policylang.cluster.pod import Pod, PodSpec
 from policylang.cluster.replicas import missing_claims
 from policylang.cluster.snapshot import Snapshot
 from policylang.engine.scheduler.compiler import CompiledPolicy
-from policylang.engine.scheduler.evaluation import Evaluation
+from policylang.engine.scheduler.evaluation import Choice, Evaluation
+from policylang.engine.scheduler.lazy import lazy_names
 from policylang.engine.scheduler.preemption import Eviction, find_eviction
 from policylang.engine.scheduler.results import Placement, Preemption
-from policylang.engine.scheduler.twins import Twins
+from policylang.engine.scheduler.scoreboard import Scoreboard
 from policylang.engine.simulation import displacement, quotas
 from policylang.engine.simulation.controllers.job import fails_its_job
 from policylang.engine.simulation.controllers.owners import in_order_of_creation, waits_for
-from policylang.engine.simulation.controllers.stored import StoredTemplates
+from policylang.engine.simulation.controllers.stored import StoredTemplates, unbound
+from policylang.engine.simulation.displacement import Loss
 from policylang.engine.simulation.pending import Pending
 from policylang.engine.simulation.results import Displaced, Fate, Rollout
 from policylang.engine.simulation.starting import doubts_of_start, why_not_started
@@ -55,6 +57,7 @@ Chance = Literal["tied nodes", "displaced pods"]
 Task = Callable[["Simulation"], None]
 """What a controller does in its turn. Forks share it, so it keeps nothing between calls."""
 SMALL_RUN, _FEW_NODES_LEFT = 200, 16
+_MOST_SCOREBOARDS = 256
 
 
 class _Turn(IntEnum):
@@ -78,7 +81,9 @@ class _Ledger:
     pending: Pending
     queue: list[_Queued] = field(factory=list)
     placements: dict[str, Placement] = field(factory=dict)
-    displaced: dict[str, tuple[Displaced, Pod]] = field(factory=dict)
+    displaced: dict[str, Loss] = field(factory=dict)
+    stuck: dict[str, Pod] = field(factory=dict)
+    """The displaced pods that stay on a node that is down."""
     successors: dict[str, Pod] = field(factory=dict)
     """The pods that controllers make in place of displaced ones, while they have no node."""
     rollouts: list[Rollout] = field(factory=list)
@@ -123,7 +128,7 @@ class Simulation:
         self._reversed = False
         self._failures: dict[PodSpec, tuple[Pod, Placement]] = {}
         """Since the last change."""
-        self._twins: Twins | None = None
+        self._scoreboards = Memo(_MOST_SCOREBOARDS)
         self.state.nominated = {
             key: pod for key, pod in self.pending.items() if pod.nominated_node_name
         }
@@ -179,17 +184,18 @@ class Simulation:
 
     def displaced(self) -> tuple[Displaced, ...]:
         """The pods that lost their node, and what has become of each so far."""
+        placements, down = self.placements, self.down
         return tuple(
-            displacement.settled(each, pod, self.placements.get(each.pod), self.state, self.down)
-            for each, pod in self._ledger.displaced.values()
+            displacement.settled(loss, placements.get(key), self.state, down)
+            for key, loss in self._ledger.displaced.items()
         )
 
     def former(self, key: str) -> Pod:
         """A displaced pod as it was on its node."""
-        return self._ledger.displaced[key][1]
+        return self._ledger.displaced[key].pod
 
     def warnings(self) -> tuple[Notice, ...]:
-        victims = [pod for each, pod in self._ledger.displaced.values() if each.preempted_by]
+        victims = [each.pod for each in self._ledger.displaced.values() if each.preemptor]
         broken = displacement.broken_budgets(victims, self.state)
         return fold((*self.start.warnings, *self._admission.notices, *self.state.notices, *broken))
 
@@ -211,6 +217,7 @@ class Simulation:
         """A copy that goes its own way."""
         twin: Simulation = copy.copy(self)
         twin.state, twin._ledger, twin._failures = self.state.fork(), self._ledger.copy(), {}
+        twin._scoreboards = Memo(_MOST_SCOREBOARDS)
         twin.state.notices += self.state.notices
         return twin
 
@@ -292,13 +299,14 @@ class Simulation:
 
     def why_not_created(self, pod: Pod) -> str | None:
         """What keeps a pod from ever reaching the scheduler."""
-        if pod.key in self.pending:
+        key, ledger = pod.key, self._ledger
+        if key in ledger.pending:
             return None
         if first := self.held_back_by(pod):
             lacks = "has no node" if first.key in self.pending else "does not run"
             return f"not created while {first.key} {lacks} (podManagementPolicy: OrderedReady)"
-        over = quotas.refusal(pod, self.state, self.pending)
-        return self._ledger.refused.get(pod.key) or (over.message if over else None)
+        over = quotas.refusal(pod, self.state, ledger.pending)
+        return ledger.refused.get(key) or (over.message if over else None)
 
     def held_back_by(self, pod: Pod) -> Pod | None:
         """The pod that its StatefulSet must see running before it creates this one."""
@@ -306,12 +314,7 @@ class Simulation:
             return None
         ledger = self._ledger
         failed = (ledger.tried[key] for key in ledger.uncreated)
-        stuck = (
-            (old for each, old in ledger.displaced.values() if each.fate == "stuck")
-            if self.down
-            else ()
-        )
-        unready = chain(self.pending.values(), self.stalled.values(), failed, stuck)
+        unready = chain(self.pending.values(), self.stalled.values(), failed, ledger.stuck.values())
         return waits_for(pod, unready, self.state.catalog)
 
     def why_not_started(self, pod: Pod, node: int) -> str | None:
@@ -322,21 +325,22 @@ class Simulation:
 
         A pod that has a node and could not start is only asked again whether it can.
         """
-        if pod.key in self.stalled:
-            placement = self.placements[pod.key]
+        key, ledger = pod.key, self._ledger
+        if key in ledger.stalled:
+            placement = ledger.placements[key]
             if self.why_not_started(pod, self.state.nodes.position[placement.node or ""]):
                 return placement
-            del self._ledger.stalled[pod.key]
+            del ledger.stalled[key]
             placement = evolve(placement, status="placed", message=None)
         elif why := self.why_not_created(pod):
             placement = self._placement(pod, status="unschedulable", message=why)
             if not self.held_back_by(pod):
-                self._ledger.uncreated.add(pod.key)
+                ledger.uncreated.add(key)
         else:
-            self._ledger.uncreated.discard(pod.key)
+            ledger.uncreated.discard(key)
             placement = (self._failures and self._repeated_failure(pod)) or self._schedule(pod)
             if placement.node is None:
-                self.pending[pod.key] = pod
+                ledger.pending[key] = pod
         self._record(pod, placement)
         return placement
 
@@ -359,7 +363,7 @@ class Simulation:
                 pipeline.judge(pod, self.state, np.array([node])).feasible
             ):
                 self._bind(pod, node)
-                self.pending.pop(pod.key, None)
+                self.pending.discard(pod.key)
                 self._ledger.daemons[pod.key] = self.state.nodes.names[node]
 
     def withdraw(self, key: str) -> None:
@@ -375,12 +379,18 @@ class Simulation:
         """The pods that are owed in place of displaced ones, and have no node."""
         return list(self._ledger.successors.values())
 
-    def delete(self, number: int) -> Pod:
-        """Take a pod off its node for good, as its own controller does."""
-        pod = self.state.pod(number)
-        self.state.remove(number)
-        self.placements.pop(pod.key, None)
-        self._ledger.stalled.pop(pod.key, None)
+    def delete(self, number: int, lingering: Pod | None = None) -> Pod:
+        """Take a pod off its node for good, as its own controller does.
+
+        `lingering` is what is left of it there, and takes the same room.
+        """
+        pod, ledger = self.state.pod(number), self._ledger
+        if lingering:
+            self.state.replace(number, lingering)
+        else:
+            self.state.remove(number)
+        ledger.placements.pop(key := pod.key, None)
+        ledger.stalled.pop(key, None)
         self._failures.clear()
         return pod
 
@@ -389,18 +399,23 @@ class Simulation:
 
         `for_good` says that the node is leaving too, so that its daemon pods are not made again.
         """
-        pod, state = self.delete(number), self.state
-        end = displacement.end_of(pod, state.catalog, node_is_gone=for_good)
+        pod = self.delete(number)
+        end = displacement.end_of(pod, self.state.catalog, node_is_gone=for_good)
+        self._succeed(pod, end, preemptor)
+
+    def _succeed(self, pod: Pod, end: Fate | None, preemptor: str | None = None) -> None:
+        state, ledger, key = self.state, self._ledger, pod.key
         if end is None and fails_its_job(pod, state):
             end = "lost"
-        self._displace(pod, end or "unschedulable", preemptor)
+        ledger.displaced[key] = Loss(pod, end, preemptor)
+        ledger.stuck.pop(key, None)
         state.notices += unseen_by_eviction(pod, state.catalog)
         if end is None:
             try:
                 successor = self.enter(displacement.successor(pod, state, self._templates))
             except InputError as error:
-                successor, self._ledger.refused[pod.key] = displacement.unbound(pod), str(error)
-            self._ledger.successors[pod.key] = successor
+                successor, ledger.refused[key] = unbound(pod), str(error)
+            ledger.successors[key] = successor
             self._queue_successor(successor)
 
     def add_nodes(self, nodes: Iterable[Node]) -> None:
@@ -433,40 +448,34 @@ class Simulation:
         state, lost = self.state, [self.state.nodes[node] for node in nodes.tolist()]
         state.notices += paused_evictions(lost, state)
         self.update_nodes(map(unreachable, lost))
-        self._ledger.down.update(node.name for node in lost)
+        ledger = self._ledger
+        ledger.down.update(node.name for node in lost)
         # They are evicted at one moment, and each controller makes its replacements in one batch.
         by_owner: dict[object, list[int]] = {}
         for number in self._pods_on(nodes):
             pod = state.pod(number)
             by_owner.setdefault((pod.namespace, pod.owner), []).append(number)
         for number in in_order_of_creation([*chain(*by_owner.values())], state):
-            pod, node = state.pod(number), int(state.node_of[number])
+            pod = keeping_devices(old := state.pod(number), state)
             end = displacement.end_of(pod, state.catalog, node_is_gone=True)
-            lingering = keeping_devices(pod, state).but(phase="Running", ready=False)
-            if end == "vanished" or outlasts_outage(pod):
-                self._displace(self.delete(number), end if end == "vanished" else "stuck")
-                state.bind(lingering, node)
-            elif end is None and is_awaited(pod, state.catalog):
-                self._displace(self.delete(number), "stuck")
-                state.bind(lingering.but(terminating=True), node)
+            stays = end == "vanished" or outlasts_outage(pod)
+            if stays or (end is None and is_awaited(pod, state.catalog)):
+                terminating = pod.terminating or not stays
+                self.delete(number, pod.but(phase="Running", ready=False, terminating=terminating))
+                ledger.displaced[old.key] = Loss(old, end if end == "vanished" else "stuck")
+                if end != "vanished":
+                    ledger.stuck[old.key] = old
             else:
-                self.evict(number, for_good=True)
+                # Its successor takes its name.
+                name = f"{pod.name}-ending"
+                self.delete(
+                    number, pod.but(name=name, phase="Running", ready=False, terminating=True)
+                )
+                self._succeed(old, end)
                 state.notices += slow_eviction(pod) if end is None else ()
-                # Its successor has taken its name.
-                state.bind(lingering.but(name=f"{pod.name}-ending", terminating=True), node)
 
     def _pods_on(self, nodes: Indexes) -> list[int]:
         return [number for node in nodes.tolist() for number in self.state.pods_on(node)]
-
-    def _displace(self, pod: Pod, fate: Fate, preemptor: str | None = None) -> None:
-        displaced = Displaced(
-            pod=pod.key,
-            workload=self.state.catalog.top_owner(pod).name,
-            node=pod.node_name,
-            fate=fate,
-            preempted_by=preemptor,
-        )
-        self._ledger.displaced[pod.key] = displaced, pod
 
     def _end_nomination(self, key: str) -> None:
         if key in self.state.nominated:
@@ -491,7 +500,7 @@ class Simulation:
         ledger.placements.pop(key, None)
         ledger.placements[key], ledger.tried[key] = placement, pod
         if placement.node:
-            ledger.pending.pop(key, None)
+            ledger.pending.discard(key)
             ledger.successors.pop(key, None)
 
     def _placement(self, pod: Pod, **outcome: Any) -> Placement:
@@ -503,38 +512,35 @@ class Simulation:
         twin, placement = self._failures[pod.spec]
         return evolve(placement, pod=pod.key) if pod.is_twin_of(twin) else None
 
-    def _evaluate_in_turn(self, pod: Pod) -> Evaluation:
-        """For the pod that is bound next."""
+    def _choose_quickly(self, pod: Pod) -> Choice | None:
+        """None where it takes an evaluation to tell."""
         state = self.state
-        # Binding a claim changes what is said of other nodes too.
-        if self.choose or state.nominated or pod.spec.claims or not self.policy.treats_twins_alike:
-            return self.evaluate(pod)
-        if self._twins and (evaluation := self._twins.evaluate(pod, state)):
-            return evaluation
-        self._twins, queue = None, self._ledger.queue
-        notices, evaluation = len(state.notices), self.evaluate(pod)
-        # Holding on to an evaluation's arrays slows the next one, so it is done only among twins.
-        near = queue[0].pod if queue else next(reversed(self._ledger.tried.values()), None)
-        repeats = len(state.notices) == notices and len(evaluation.judgement.feasible) > 1
-        if repeats and near and pod.is_twin_of(near):
-            self._twins = Twins(self.policy.pipeline_for(pod), evaluation)
-        return evaluation
+        if self.choose or state.nominated or not self.policy.allows_shortcuts:
+            return None
+        if pod.nominated_node_name or pod.spec.scheduling_gates or not len(state.live):
+            return None
+        template = pod.spec, pod.namespace, pod.owner and pod.owner.name
+        known: Scoreboard | None = self._scoreboards.get(template)
+        board, notices = known, len(state.notices)
+        if board is None or not board.serves(pod, state):
+            board = Scoreboard(self.policy.pipeline_for(pod), pod, state)
+        choice = board.choose(pod)
+        # A warning is about one pod, so its twins must be asked for theirs.
+        if not (choice and len(state.notices) == notices and pod.owner and not pod.spec.claims):
+            board = None
+        if board is not known:
+            self._scoreboards.put(template, board)
+        if choice is None:
+            del state.notices[notices:]
+        return choice
 
     def _schedule(self, pod: Pod) -> Placement:
-        evaluation = self._evaluate_in_turn(pod)
+        if choice := self._choose_quickly(pod):
+            return self._take(pod, choice)
+        evaluation = self.evaluate(pod)
         node = self.choose(evaluation) if self.choose else evaluation.node
         if node is not None:
-            # With many nodes to spare, no earlier pick can have taken the last of them.
-            if self._has_tied and (left := len(evaluation.judgement.feasible)) <= len(
-                self.placements
-            ):
-                self._fewest_nodes_left = min(self._fewest_nodes_left, left)
-            # Displaced pods come in no fixed order, which is as good as a tie.
-            self._has_tied = (
-                self._has_tied or pod.key in self._ledger.successors or len(evaluation.best) > 1
-            )
-            self.state.notices += doubts_of_start(evaluation, node, self.stalled)
-            return self._bind(pod, node, best=evaluation.tied())
+            return self._take(pod, evaluation.choice(node))
         pipeline = self.policy.pipeline_for(pod)
         if self.preempt and (
             found := find_eviction(pipeline, pod, self.state, evaluation.judgement)
@@ -542,6 +548,17 @@ class Simulation:
             return self._preempt(pod, found)
         self._failures[pod.spec] = pod, (placement := evaluation.failure())
         return placement
+
+    def _take(self, pod: Pod, choice: Choice) -> Placement:
+        state, ledger = self.state, self._ledger
+        if not self._has_tied:
+            # Displaced pods come in no fixed order, which is as good as a tie.
+            self._has_tied = pod.key in ledger.successors or int(choice.best.sum()) > 1
+        elif choice.nodes_left <= len(ledger.placements):
+            # With many nodes to spare, no earlier pick can have taken the last of them.
+            self._fewest_nodes_left = min(self._fewest_nodes_left, choice.nodes_left)
+        state.notices += doubts_of_start(pod, choice, state, ledger.stalled)
+        return self._bind(pod, choice.node, best=lazy_names(state.nodes.names, choice.best))
 
     def _preempt(self, pod: Pod, eviction: Eviction) -> Placement:
         """The pod goes to the node that it has made room on, as a nominated pod does."""

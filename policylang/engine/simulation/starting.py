@@ -13,7 +13,7 @@ from policylang.cluster.objects import CsiDriver
 from policylang.cluster.pod import Pod
 from policylang.cluster.queries import Tagged
 from policylang.cluster.state import State
-from policylang.engine.scheduler.evaluation import Evaluation
+from policylang.engine.scheduler.evaluation import Choice
 from policylang.engine.simulation.unreachable import is_unreachable, seconds_tolerated
 from policylang.notices import Notice, notice
 from policylang.plugins.volumes.claims import class_of, find_claim, volume_of
@@ -38,10 +38,10 @@ def why_not_started(pod: Pod, position: int, state: State, stalled: Container[st
 
 
 def doubts_of_start(
-    evaluation: Evaluation, position: int, stalled: Container[str]
+    pod: Pod, choice: Choice, state: State, stalled: Container[str]
 ) -> Iterator[Notice]:
     """For a pod that is about to be bound, and that can start there for all that is known."""
-    pod, state = evaluation.pod, evaluation.state
+    position = choice.node
     for taint in state.nodes[position].taints:
         if taint.effect == "NoExecute" and (seconds := seconds_tolerated(pod, taint)) is not None:
             text = f"it goes to a node with the taint {taint}, which evicts it after {seconds} s"
@@ -51,8 +51,8 @@ def doubts_of_start(
         return
     if why_not_started(pod, position, state, stalled):
         return
-    feasible = evaluation.judgement.feasible
-    others = feasible if len(feasible) > _MOST_NODES_ALL_SCORED else evaluation.best
+    is_sampled = choice.nodes_left > _MOST_NODES_ALL_SCORED
+    others = np.flatnonzero(choice.feasible if is_sampled else choice.best)
     others = others[others != position]
     # Volumes are attached to one node, so one other node of each system stands for all.
     others = others[np.unique(systems.codes[others], return_index=True)[1]].tolist()

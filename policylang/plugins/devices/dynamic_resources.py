@@ -48,6 +48,7 @@ class DynamicResources:
             each.kind for each in (DeviceClass, ResourceClaim, ResourceClaimTemplate, ResourceSlice)
         ),
         reads_names=False,
+        skips_by_template=True,
     )
 
     def for_running_pods(self) -> None:
@@ -69,6 +70,9 @@ class DynamicResources:
         if not (isinstance(needs, _Needs) and needs.demands):
             return np.zeros(len(feasible))
         return of_highest(np.maximum(at(needs.standings(), feasible), 0) + needs.settled_score())
+
+    def shortcut(self, pod: Pod, state: State) -> int | None:
+        return None if _Needs.of(pod, state) else 0
 
     def reserve(self, pod: Pod, state: State, node: int) -> Reservations | None:
         needs = _Needs.of(pod, state)

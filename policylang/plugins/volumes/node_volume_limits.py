@@ -33,7 +33,10 @@ class NodeVolumeLimits:
 
     # Not eased by leaving: a volume that a pod shares with a victim is a new one without it.
     traits = Traits(
-        kinds=(*STORAGE_KINDS, "CSINode", "VolumeAttachment"), reads_names=False, node_local=True
+        kinds=(*STORAGE_KINDS, "CSINode", "VolumeAttachment"),
+        reads_names=False,
+        node_local=True,
+        skips_by_template=True,
     )
 
     def for_running_pods(self) -> None:

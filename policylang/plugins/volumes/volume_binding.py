@@ -41,11 +41,14 @@ class VolumeBinding:
         reads_names=False,
         node_local=True,
         eased_by_leaving=True,
+        skips_by_template=True,
     )
 
     prefilter_only: bool = argument(False, doc=PREFILTER_ONLY)
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
+        if not pod.spec.claims:
+            return None
         claims = claims_of(pod, state)
         if isinstance(claims, Refusal):
             return claims
@@ -63,8 +66,9 @@ class VolumeBinding:
         ]
 
     def reserve(self, pod: Pod, state: State, node: int) -> None:
-        claims = claims_of(pod, state)
-        if isinstance(claims, Refusal) or self.prefilter_only:
+        if self.prefilter_only or not pod.spec.claims:
+            return
+        if isinstance(claims := claims_of(pod, state), Refusal):
             return
         for claim, pool, choice in list(_matches(claims, state)):
             if choice[node] == pool.none:

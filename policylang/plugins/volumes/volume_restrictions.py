@@ -37,7 +37,12 @@ class _Rivals:
 class VolumeRestrictions:
     """Stops two pods from sharing a `ReadWriteOncePod` claim, or a writable disk on one node."""
 
-    traits = Traits(kinds=("PersistentVolumeClaim",), reads_names=False, eased_by_leaving=True)
+    traits = Traits(
+        kinds=("PersistentVolumeClaim",),
+        reads_names=False,
+        eased_by_leaving=True,
+        skips_by_template=True,
+    )
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
         if not (pod.spec.claims or pod.spec.disks):

@@ -27,11 +27,19 @@ _CURRENT_NAME = {BETA_ZONE: ZONE, BETA_REGION: REGION, ZONE: ZONE, REGION: REGIO
 class VolumeZone:
     """Keeps a pod in the zones and regions that its volumes' labels name."""
 
-    traits = Traits(kinds=STORAGE_KINDS, reads_names=False, node_local=True, eased_by_leaving=True)
+    traits = Traits(
+        kinds=STORAGE_KINDS,
+        reads_names=False,
+        node_local=True,
+        eased_by_leaving=True,
+        skips_by_template=True,
+    )
 
     prefilter_only: bool = argument(False, doc=PREFILTER_ONLY)
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
+        if not pod.spec.claims:
+            return None
         claims = claims_of(pod, state)
         if isinstance(claims, Refusal):
             return claims

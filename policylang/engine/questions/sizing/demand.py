@@ -17,11 +17,11 @@ from policylang.engine.questions.sizing.relaxation import Relaxation
 from policylang.engine.scheduler.compiler import CompiledPolicy
 from policylang.engine.scheduler.pipeline import Pipeline
 from policylang.engine.simulation.budgets import is_healthy
-from policylang.plugins.affinity_terms import targets
 from policylang.plugins.devices.extended_resources import backing_classes
-from policylang.plugins.inter_pod_affinity import InterPodAffinity
 from policylang.plugins.node_ports import NodePorts
 from policylang.plugins.node_resources_fit import NodeResourcesFit
+from policylang.plugins.pod_affinity.plugin import InterPodAffinity
+from policylang.plugins.pod_affinity.terms import targets
 from policylang.plugins.registry import BUILT_IN
 
 

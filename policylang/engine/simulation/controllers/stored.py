@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve
@@ -15,13 +17,40 @@ from policylang.cluster.defaults import with_ephemeral_claims
 from policylang.cluster.objects import Controller, LimitRange, PriorityClass, RuntimeClass
 from policylang.cluster.pod import Pod, PodSpec
 from policylang.cluster.queries import Owned
+from policylang.cluster.read_only import read_only
 from policylang.cluster.replicas import Replicas
 from policylang.cluster.resources import Container, Requirements
 from policylang.cluster.state import State
 from policylang.engine.simulation.controllers.nodes_picked import picked_nodes
 from policylang.engine.simulation.controllers.owners import ordinal
 from policylang.errors import InputError
-from policylang.notices import notice
+from policylang.notices import Notice, notice
+
+_EACH_POD_ITS_OWN = ("StatefulSet", "DaemonSet")
+_read_by_controller = attrgetter(
+    "spec", "namespace", "owner", "labels", "annotations", "source", "reservations"
+)
+
+
+def unbound(pod: Pod) -> Pod:
+    """A bound pod as it came to the scheduler. Daemon and static pods stay tied to their node."""
+    return pod.but(
+        node_name=pod.node_name if pod.is_daemon or pod.is_static else "",
+        phase="Pending",
+        ready=False,
+        terminating=False,
+        started=None,
+        nominated_node_name="",
+        unschedulable_message="",
+    )
+
+
+class _Remade(NamedTuple):
+    running: Pod
+    made: Pod
+    doubts: Sequence[Notice]
+    """About its template."""
+    was_mutated: bool
 
 
 class StoredTemplates:
@@ -31,12 +60,30 @@ class StoredTemplates:
         self._catalog, self._admission = state.catalog, Admission(state.catalog, before)
         self._replicas: dict[Identity, Replicas] = {}
         self._specs: dict[tuple[PodSpec, PodSpec], PodSpec] = {}
+        self._last: _Remade | None = None
 
     def remade(self, pod: Pod, state: State) -> Pod:
-        """From its owner's template, so without any resize. Without a template, as it is."""
-        owner = self._maker(pod)
+        """From its owner's template, so without any resize. Without a template, as it was."""
+        if (last := self._last) and _makes_alike(pod, last.running):
+            made = last.made.but(
+                name=pod.name, uid=pod.uid, created=pod.created, original=pod.original
+            )
+        else:
+            last = self._remade(pod)
+            made, self._last = last.made, None if last.made.spec.claim_templates else last
+        state.notices += last.doubts
+        if last.was_mutated:
+            text = (
+                "it has node selectors, affinity or spread that its template lacks; its successor "
+                "is judged without them, though a webhook may add them again"
+            )
+            state.notices.append(notice("mutated-pod", f"pod {pod.key}", text))
+        return made
+
+    def _remade(self, running: Pod) -> _Remade:
+        pod, owner = unbound(running), self._maker(running)
         if owner is None or owner.template is None:
-            return pod
+            return _Remade(running, pod, (), was_mutated=False)
         template, spec = owner.template, owner.template.spec
         if owner.kind == "StatefulSet":
             spec = self._of(owner).pod(ordinal(pod) - owner.first_ordinal).spec
@@ -49,21 +96,16 @@ class StoredTemplates:
         made = self._admission.admit(
             pod.but(
                 spec=self._specs[spec, pod.spec],
-                labels={**pod.labels, **template.labels},
-                annotations={**pod.annotations, **template.annotations},
+                labels=read_only({**pod.labels, **template.labels}),
+                annotations=read_only({**pod.annotations, **template.annotations}),
                 node_name=pod.node_name or template.node_name,
                 source=template.source,
             )
         )
         # A level that was set after the pod began refuses only its successor.
-        state.notices += security_doubts(owner, self._catalog)
-        if owner.kind not in ("StatefulSet", "DaemonSet") and _was_mutated(pod.spec, made.spec):
-            text = (
-                "it has node selectors, affinity or spread that its template lacks; its successor "
-                "is judged without them, though a webhook may add them again"
-            )
-            state.notices.append(notice("mutated-pod", f"pod {pod.key}", text))
-        return made
+        doubts = security_doubts(owner, self._catalog)
+        mutated = owner.kind not in _EACH_POD_ITS_OWN and _was_mutated(pod.spec, made.spec)
+        return _Remade(running, made, doubts, mutated)
 
     def missing_daemons(self, state: State, nodes: Indexes) -> Iterator[Pod]:
         """A pod for each of these nodes that a DaemonSet picks and has none on."""
@@ -132,6 +174,16 @@ class StoredTemplates:
                 init_containers=_defaulted(spec.init_containers, running.init_containers),
             )
         return spec
+
+
+def _makes_alike(pod: Pod, other: Pod) -> bool:
+    """Whether the successors of two bound pods differ only in name and age."""
+    return (
+        pod.owner is not None
+        and pod.owner.kind not in _EACH_POD_ITS_OWN
+        and _read_by_controller(pod) == _read_by_controller(other)
+        and not pod.is_static
+    )
 
 
 def _defaulted(

@@ -9,9 +9,11 @@ from itertools import chain
 from attrs import evolve, frozen
 
 from policylang.cluster.catalog import Catalog
+from policylang.cluster.gaps import missing_kind
 from policylang.cluster.pod import Pod, PodTerm
-from policylang.cluster.queries import NAMESPACE_NAME, Query, Selected, Tag
+from policylang.cluster.queries import NAMESPACE_NAME, CarriedTerm, Query, Selected, Tag
 from policylang.cluster.selectors import Selector
+from policylang.cluster.state import State
 
 _NO_PODS = Selected(Selector(), frozenset())
 
@@ -71,6 +73,18 @@ def own_targets(term: PodTerm, pod: Pod, catalog: Catalog, *, overreaching: bool
 def is_negative(term: PodTerm) -> bool:
     selector = term.namespace_selector
     return bool(selector and selector.requirements and selector.matches({}))
+
+
+def is_aimed_at(carried: CarriedTerm, pod: Pod, state: State) -> bool:
+    if carried.term.namespace_selector:
+        note_namespaces(carried.term, pod, state)
+    return targets(carried.term, carried.namespace, state.catalog).matches(pod)
+
+
+def note_namespaces(term: PodTerm, pod: Pod, state: State) -> None:
+    if "Namespace" not in state.catalog.kinds and reads_namespace_labels(term):
+        consequence = "a `namespaceSelector` sees no labels but the namespaces' names"
+        state.notices.append(missing_kind(f"pod {pod.key}", "Namespace", consequence))
 
 
 def reads_namespace_labels(term: PodTerm) -> bool:

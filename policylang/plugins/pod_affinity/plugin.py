@@ -1,26 +1,26 @@
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from typing import Annotated
 
 import numpy as np
 from attrs import frozen
 
-from policylang.cluster.arrays import Indexes, Mask, Row, at, extremes
-from policylang.cluster.gaps import missing_kind
+from policylang.cluster.arrays import Indexes, Mask, Row, at, mask_of
 from policylang.cluster.node import BETA_REGION, BETA_ZONE, HOSTNAME, REGION, ZONE
 from policylang.cluster.pod import Pod, PodTerm
-from policylang.cluster.queries import CarriedTerm, Query, carried_terms
+from policylang.cluster.queries import Query, carried_terms
 from policylang.cluster.state import State
-from policylang.plugins.affinity_terms import (
-    is_negative,
-    own_targets,
-    reads_namespace_labels,
-    targets,
-)
 from policylang.plugins.arguments import Between, argument
-from policylang.plugins.protocol import MAX_SCORE, Rejection, Traits, Verdict
+from policylang.plugins.pod_affinity.scores import Pulls, Scoring
+from policylang.plugins.pod_affinity.terms import (
+    is_aimed_at,
+    is_negative,
+    note_namespaces,
+    own_targets,
+)
+from policylang.plugins.protocol import Rejection, Traits, Verdict
 
 
 @frozen
@@ -45,28 +45,39 @@ class InterPodAffinity:
     )
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
-        def failed(rejections: list[Rejection]) -> Mask:
-            return reduce(np.logical_or, (each.failed for each in rejections), nodes < 0)
-
-        if _has_no_terms(pod, state):
+        own, theirs = carried_terms(pod), state.terms_selecting(pod)
+        if not (own or theirs):
             return None
+        if not any(each.weight is None for each in (*own, *theirs)):
+            return []
         overreaching = _overreaches(pod, state, required=True)
         rejections = self._rejections(pod, state, nodes, overreaching)
         if overreaching:
             meant = self._rejections(pod, state, nodes, False)
-            _warn_if_different(failed(rejections), failed(meant), pod, state)
+            _warn_if_different(_failed(rejections, nodes), _failed(meant, nodes), pod, state)
         return rejections
 
     def score(self, pod: Pod, state: State, feasible: Indexes) -> Row | None:
-        if _has_no_terms(pod, state):
+        if not (carried_terms(pod) or state.terms_selecting(pod)):
             return None
         overreaching = _overreaches(pod, state, required=False)
-        scores = self._scores(pod, state, feasible, overreaching)
+
+        def scores(*, overreaching: bool) -> Row | None:
+            pulls = self._pulls(pod, state, overreaching=overreaching)
+            points = pulls(mask_of(feasible, len(state.nodes)), feasible)
+            return None if points is None else at(points, feasible)
+
+        given = scores(overreaching=overreaching)
         if overreaching:
-            meant = self._scores(pod, state, feasible, False)
-            rows = (np.zeros(len(feasible)) if each is None else each for each in (scores, meant))
+            both = given, scores(overreaching=False)
+            rows = (np.zeros(len(feasible)) if each is None else each for each in both)
             _warn_if_different(next(rows), next(rows), pod, state)
-        return scores
+        return given
+
+    def shortcut(self, pod: Pod, state: State) -> Pulls | None:
+        if _overreaches(pod, state, required=False):
+            return None
+        return self._pulls(pod, state, overreaching=False)
 
     def _rejections(
         self, pod: Pod, state: State, nodes: Indexes, overreaching: bool
@@ -97,68 +108,22 @@ class InterPodAffinity:
                 nodes,
             )
             for carried in state.terms_selecting(pod)
-            if carried.repels and carried.weight is None and _is_aimed_at(carried, pod, state)
+            if carried.repels and carried.weight is None and is_aimed_at(carried, pod, state)
         ]
         return rejections
 
-    def _scores(self, pod: Pod, state: State, feasible: Indexes, overreaching: bool) -> Row | None:
-        everywhere = None
-        for key, weight, hosts in self._pulls(pod, state, overreaching):
-            if key:
-                column = state.nodes.label(key)
-                if None in column.code_of and not column.present[hosts].any():
-                    continue
-                pull = column.expand(column.tally(hosts) * weight)
-            else:
-                pull = self._sharing_a_failure_domain(hosts, state) * weight
-            everywhere = pull if everywhere is None else everywhere + pull
-        if everywhere is None:
-            return None
-        raw = at(everywhere, feasible)
-        lowest, highest = extremes(raw)
-        if self.scale_from_zero:
-            lowest, highest = min(lowest, 0), max(highest, 0)
-        scaled: Row = np.floor(MAX_SCORE * ((raw - lowest) / ((highest - lowest) or 1)))
-        return scaled
-
-    def _pulls(
-        self, pod: Pod, state: State, overreaching: bool
-    ) -> Iterator[tuple[str, int, Indexes]]:
-        """Each term that bears on the pod: its topology key, signed weight, and pods' nodes."""
-        own = [
-            (carried, own_targets(carried.term, pod, state.catalog, overreaching=overreaching))
-            for carried in carried_terms(pod)
-            if carried.weight is not None
-        ]
-        if self.ignore_preferred_terms_of_existing_pods and not own:
-            return
-        theirs = [
-            (carried, carried)
-            for carried in state.terms_selecting(pod)
-            if (carried.weight or not carried.repels) and _is_aimed_at(carried, pod, state)
-        ]
-        for carried, pods in (*own, *theirs):
-            key, weight = carried.term.topology_key, carried.weight
-            if weight is None:
-                weight = self.hard_pod_affinity_weight
-            if weight and (key or carried.repels) and len(hosts := state.locate(pods)):
-                yield key, -weight if carried.repels else weight, hosts
-
-    def _sharing_a_failure_domain(self, hosts: Indexes, state: State) -> Row:
-        """For each node, how many of `hosts` have its value of at least one of the labels."""
-        columns = [state.nodes.label(key) for key in self.failure_domains]
-        counts = np.zeros(len(state.nodes))
-        for host, pods in zip(*np.unique(hosts, return_counts=True), strict=True):
-            shares = np.zeros(len(state.nodes), np.bool_)
-            for column in columns:
-                if column[host]:
-                    shares |= column.codes == column.codes[host]
-            counts[shares] += pods
-        return counts
+    def _pulls(self, pod: Pod, state: State, *, overreaching: bool) -> Pulls:
+        scoring = Scoring(
+            self.hard_pod_affinity_weight,
+            self.ignore_preferred_terms_of_existing_pods,
+            self.scale_from_zero,
+            self.failure_domains,
+        )
+        return Pulls(scoring, pod, state, overreaching=overreaching)
 
 
-def _has_no_terms(pod: Pod, state: State) -> bool:
-    return not (carried_terms(pod) or state.terms_selecting(pod))
+def _failed(rejections: list[Rejection], nodes: Indexes) -> Mask:
+    return reduce(np.logical_or, (each.failed for each in rejections), nodes < 0)
 
 
 def _overreaches(pod: Pod, state: State, *, required: bool) -> bool:
@@ -166,7 +131,7 @@ def _overreaches(pod: Pod, state: State, *, required: bool) -> bool:
     found = False
     for carried in carried_terms(pod):
         if carried.term.namespace_selector and (carried.weight is None) == required:
-            _note_namespaces(carried.term, pod, state)
+            note_namespaces(carried.term, pod, state)
             found |= is_negative(carried.term)
     return found and state.catalog.release.negative_namespace_selectors_match_all
 
@@ -180,21 +145,9 @@ def _warn_if_different(given: Row, meant: Row, pod: Pod, state: State) -> None:
         state.warn("release-bug", text, subject=f"pod {pod.key}")
 
 
-def _is_aimed_at(carried: CarriedTerm, pod: Pod, state: State) -> bool:
-    if carried.term.namespace_selector:
-        _note_namespaces(carried.term, pod, state)
-    return targets(carried.term, carried.namespace, state.catalog).matches(pod)
-
-
-def _note_namespaces(term: PodTerm, pod: Pod, state: State) -> None:
-    if "Namespace" not in state.catalog.kinds and reads_namespace_labels(term):
-        consequence = "a `namespaceSelector` sees no labels but the namespaces' names"
-        state.notices.append(missing_kind(f"pod {pod.key}", "Namespace", consequence))
-
-
 def _in_domains_of(hosts: Indexes, key: str, state: State, nodes: Indexes) -> Mask:
     column = state.nodes.label(key)
-    return at(column.expand(column.tally(hosts) > 0), nodes)
+    return at(column.sharing(hosts), nodes)
 
 
 def _near(

@@ -1,0 +1,158 @@
+"""The best nodes for a pod and then for its twins, without the reasons of an `Evaluation`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from policylang.cluster.arrays import Indexes, Mask, Row
+from policylang.cluster.pod import Pod
+from policylang.cluster.state import Rater, State
+from policylang.engine.scheduler.evaluation import Choice
+from policylang.engine.scheduler.pipeline import CompiledRule, Pipeline
+from policylang.plugins.protocol import Follower, Predicate, Priority, Refusal
+
+
+class Scoreboard:
+    """Asks each rule again only if pods bear on it. Masks and rows are over all nodes."""
+
+    def __init__(self, pipeline: Pipeline, pod: Pod, state: State) -> None:
+        self._pipeline, self._pod, self._state, self._memo = pipeline, pod, state, state.memo
+        self._predicates: Sequence[CompiledRule[Predicate]] = pipeline.changing_predicates
+        self._allowed = self._passing(pipeline.steady_predicates, pod, state.is_live)[0]
+        self._feasible: Mask | None = None
+        self._totals: _Totals | None = None
+
+    def serves(self, pod: Pod, state: State) -> bool:
+        return state is self._state and state.memo is self._memo and pod.is_twin_of(self._pod)
+
+    def choose(self, pod: Pod) -> Choice | None:
+        """None if the pod has no node, or a rule fails on it."""
+        if self._allowed is None:
+            return None
+        passing, self._predicates = self._passing(self._predicates, pod, self._allowed)
+        if passing is None:
+            return None
+        if self._feasible is None or (
+            passing is not self._feasible and passing.tobytes() != self._feasible.tobytes()
+        ):
+            self._feasible, self._count = passing, int(np.count_nonzero(passing))
+        if not self._count:
+            return None
+        if self._totals is None:
+            if any(each.plugin.cannot_score(pod, self._state) for each in self._pipeline.fallible):
+                return None
+            self._totals = _Totals(self._pipeline, pod, self._state)
+        totals = self._totals.among(self._feasible, pod)
+        node = int(totals.argmax())
+        return Choice(node, totals == totals[node], self._feasible, self._count)
+
+    def _passing(
+        self, rules: Sequence[CompiledRule[Predicate]], pod: Pod, among: Mask
+    ) -> tuple[Mask | None, Sequence[CompiledRule[Predicate]]]:
+        """The nodes that pass, or None for an error; and the rules to ask about a twin."""
+        state, again = self._state, []
+        for rule in rules:
+            if rule.when is None or rule.when(pod, state):
+                verdict = rule.plugin.filter(pod, state, state.live)
+                if verdict is None and rule.traits.skips_by_template:
+                    continue
+                if isinstance(verdict, Refusal):
+                    return None, rules
+                for each in verdict or ():
+                    if np.count_nonzero(each.failed):
+                        if each.fatal:
+                            return None, rules
+                        among = among > _over_all_nodes(each.failed, state.is_live)
+            again.append(rule)
+        return among, again
+
+
+class _Totals:
+    """The weighted sum of the priorities, in the narrowest integers that hold it."""
+
+    def __init__(self, pipeline: Pipeline, pod: Pod, state: State) -> None:
+        self._state, self._type = state, pipeline.type_of_totals
+        self._fixed = np.ones(len(state.nodes), self._type)
+        self._followers: list[tuple[int, Follower]] = []
+        self._steady: list[CompiledRule[Priority]] = []
+        self._changing: list[CompiledRule[Priority]] = []
+        raters: list[tuple[int, Rater]] = []
+        for rule, find_shortcut in pipeline.shortcuts:
+            shortcut = find_shortcut and find_shortcut(pod, state)
+            if shortcut is None:
+                (self._steady if rule.is_steady else self._changing).append(rule)
+            elif isinstance(shortcut, int):
+                continue  # the same score for all decides nothing
+            elif isinstance(shortcut, np.ndarray):
+                self._fixed += self._weighted(shortcut, rule.weight)
+            elif isinstance(shortcut, Rater):
+                raters.append((rule.weight, shortcut))
+            else:
+                self._followers.append((rule.weight, shortcut))
+        self._rater = _Sum(tuple(raters), self._type)
+        self._feasible: Mask | None = None
+
+    def among(self, feasible: Mask, pod: Pod) -> Row:
+        """One more than the sum for the feasible nodes, and 0 for the others."""
+        if feasible is not self._feasible:
+            self._feasible, self._nodes = feasible, feasible.nonzero()[0]
+            self._base = self._with(self._steady, pod, self._fixed)
+        totals: Row = self._base + self._state.rated(self._rater)
+        for weight, follower in self._followers:
+            if (points := follower(feasible, self._nodes)) is not None:
+                totals += self._weighted(points, weight)
+        if self._changing:
+            totals = self._with(self._changing, pod, totals)
+        totals *= feasible
+        return totals
+
+    def _with(self, rules: list[CompiledRule[Priority]], pod: Pod, totals: Row) -> Row:
+        """Add the scores of the rules that have no shortcut."""
+        state, summed = self._state, None
+        for rule in rules:
+            if rule.when is None or rule.when(pod, state):
+                row = rule.plugin.score(pod, state, self._nodes)
+                if row is not None:
+                    row = self._weighted(row.astype(self._type), rule.weight)
+                    summed = row if summed is None else summed + row
+        if summed is None:
+            return totals
+        everywhere = np.zeros(len(totals), self._type)
+        everywhere[self._feasible] = summed
+        everywhere += totals
+        return everywhere
+
+    def _weighted(self, row: Row, weight: int) -> Row:
+        return row if weight == 1 else row * self._type.type(weight)
+
+
+def _over_all_nodes(failed: Mask, is_live: Mask) -> Mask:
+    if len(failed) == len(is_live):
+        return failed
+    mask = np.zeros(len(is_live), np.bool_)
+    mask[is_live] = failed
+    return mask
+
+
+@frozen(cache_hash=True)
+class _Sum(Rater):
+    raters: tuple[tuple[int, Rater], ...]
+    """Each with its weight."""
+    type: np.dtype[Any]
+
+    def rate(self, state: State, nodes: Indexes) -> Row:
+        total = np.zeros(len(nodes))
+        for weight, rater in self.raters:
+            row = rater.rate(state, nodes)
+            total += row if weight == 1 else row * float(weight)
+        return total.astype(self.type)
+
+    def rate_one(self, state: State, node: int) -> int:
+        total = 0
+        for weight, rater in self.raters:
+            total += weight * rater.rate_one(state, node)
+        return total

@@ -1,0 +1,1 @@
+"""InterPodAffinity: the plugin, what its terms select, and its scores."""

@@ -1,0 +1,1 @@
+"""PodTopologySpread: the plugin, what a constraint counts, and its scores."""
