@@ -37,6 +37,7 @@ from policylang.notices import Notice, notice
 
 _NOWHERE = -1
 _FEWEST_WORTH_FOLDING = 512
+_SCRATCH_ENTRIES = 256
 _FEW_CHANGES = 12
 """Up to here, rating one node at a time is quicker than NumPy's fixed costs."""
 
@@ -64,6 +65,12 @@ class _Selection:
     nodes: Indexes
     changes: int
     searched: int
+
+
+@define
+class _Rating:
+    row: Row
+    changes: int
 
 
 class Mark(NamedTuple):
@@ -127,6 +134,8 @@ class State:
         self._selections = Memo(self.nodes.cache_size * 8)
         self._rows = Memo(self.nodes.cache_size)
         self._last_touched = (0, 0), NO_INDEXES
+        self.scratch = Memo(_SCRATCH_ENTRIES)
+        """A cache that no fork inherits."""
 
     def fork(self, catalog: Catalog | None = None) -> State:
         """A copy to change, with another catalog if one is given. It shares the indexes."""
@@ -258,16 +267,22 @@ class State:
         return None if number is None or self._node_of[number] == _NOWHERE else number
 
     @property
+    def pods_ever(self) -> int:
+        """How many pod numbers have been given out."""
+        return len(self.table.pods) + len(self._added.pods)
+
+    @property
     def node_of(self) -> Indexes:
         """Each pod's node, by pod number; -1 once the pod is removed."""
-        return self._node_of[: len(self.table) + len(self._added.pods)]
+        return self._node_of[: self.pods_ever]
 
     def pods(self) -> Iterator[Pod]:
         return map(self.pod, np.flatnonzero(self.node_of != _NOWHERE).tolist())
 
     def pods_on(self, node: int) -> list[int]:
         numbers = (*self._residents[node].tolist(), *self._added_on.get(node, ()))
-        return [number for number in numbers if self._node_of[number] == node]
+        node_of = self._node_of.item
+        return [number for number in numbers if node_of(number) == node]
 
     def residents(self, nodes: Indexes) -> Indexes:
         """The numbers of the pods on any of some nodes, ascending."""
@@ -325,6 +340,8 @@ class State:
     def arrivals(self, query: Query, changes: int) -> list[int]:
         """The nodes of the matching pods that were bound since, if `has_only_bound_since`."""
         touched = self.touched
+        if changes == len(touched) - 1:
+            return touched[changes:] if query.matches(self._added.pods[-1]) else []
         offset = len(touched) - len(self._added.pods)
         rows = self._added.search(query, changes - offset)
         return [touched[row + offset] for row in rows] if rows else rows
@@ -373,7 +390,8 @@ class State:
             return known
         numbers, nodes = ever, self._node_of.take(ever)
         if len(nodes) and nodes.item(nodes.argmin()) == _NOWHERE:
-            numbers, nodes = ever[nodes != _NOWHERE], nodes[nodes != _NOWHERE]
+            here = nodes != _NOWHERE
+            numbers, nodes = ever[here], nodes[here]
         self._selections.put(query, known := _Selection(ever, numbers, nodes, changes, added))
         return known
 
@@ -419,19 +437,24 @@ class State:
 
     def rated(self, rater: Rater) -> Row:
         """Like `row`, but it outlasts changes to the nodes and the catalog."""
-        changes, nodes = len(self.touched), self.nodes.positions
-        seen, row = self._ratings.get(rater) or (0, None)
-        if row is None and changes <= _FEW_CHANGES and self._root is not self:
-            row = self._root.rated(rater).copy()
-        if row is None or (changes - seen > _FEW_CHANGES and 3 * (changes - seen) > len(nodes)):
-            row = rater.rate(self, nodes)
-        elif changes - seen > _FEW_CHANGES:
-            nodes = np.array(self.touched[seen:], np.intp)
+        changes = len(self.touched)
+        rating: _Rating | None = self._ratings.get(rater)
+        if rating is None:
+            if changes <= _FEW_CHANGES and self._root is not self:
+                rating = _Rating(self._root.rated(rater).copy(), 0)
+            else:
+                rating = _Rating(rater.rate(self, self.nodes.positions), changes)
+            self._ratings.put(rater, rating)
+        row, touched = rating.row, self.touched[rating.changes :]
+        if len(touched) <= _FEW_CHANGES:
+            for node in set(touched):
+                row[node] = rater.rate_one(self, node)
+        elif 3 * len(touched) <= len(row):
+            nodes = np.fromiter(touched, np.intp)
             row[nodes] = rater.rate(self, nodes)
         else:
-            for node in set(self.touched[seen:]):
-                row[node] = rater.rate_one(self, node)
-        self._ratings.put(rater, (changes, row))
+            row[:] = rater.rate(self, self.nodes.positions)
+        rating.changes = changes
         return row
 
     def warn(self, code: str, message: str, *, subject: str = "") -> None:

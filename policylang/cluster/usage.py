@@ -27,6 +27,7 @@ class Usage:
     _excess: dict[_Cell, int]
     """What they request beyond that."""
     _least: dict[str, int] = field(factory=dict)
+    """No node has less free. Once pods have left, all may have more."""
 
     @classmethod
     def of(cls, nodes: NodeTable, pods: PodTable, node_of: Indexes) -> Usage:
@@ -62,12 +63,15 @@ class Usage:
         row = self._free.get(resource)
         return self._nodes.allocatable(resource) if row is None else row
 
-    def least_free(self, resource: str) -> int:
-        """No node has less. Once pods have left, all may have more."""
-        if (least := self._least.get(resource)) is None:
-            row = self.free(resource)
-            least = self._least[resource] = row.item(row.argmin())
-        return least
+    def short_somewhere(self, footprint: Footprint) -> list[tuple[str, int]]:
+        """Those of a pod's needs that some node may not have free."""
+        least, found = self._least, []
+        for need in footprint.needs:
+            if (name := need[0]) not in least:
+                least[name] = (row := self.free(name)).item(row.argmin())
+            if least[name] < need[1]:
+                found.append(need)
+        return found
 
     def requested(self, resource: str) -> IntRow:
         return self._nodes.allocatable(resource) - self.free(resource)
@@ -78,20 +82,25 @@ class Usage:
         return self.free(resource) if row is None else row
 
     def change(self, footprint: Footprint, node: int, sign: int) -> None:
+        least = self._least
         for scored, name, amount in footprint.taken:
             rows = self._free_as_scored if scored else self._free
-            row = rows.get(name)
-            if row is None:
-                row = rows[name] = self._nodes.allocatable(name).copy()
+            if name not in rows:
+                rows[name] = self._nodes.allocatable(name).copy()
+            row = rows[name]
             free = row.item(node) - sign * amount
             if free < 0 or self._excess:
-                free -= self._excess.pop((scored, name, node), 0)
-                least = self._nodes.allocatable(name).item(node) - LARGEST_AMOUNT
-                if free < least:
-                    free, self._excess[scored, name, node] = least, least - free
+                free = self._within_bounds(free, (scored, name, node))
             row[node] = free
-            if not scored and free < self._least.get(name, free):
-                self._least[name] = free
+            if not scored and name in least and free < least[name]:
+                least[name] = free
+
+    def _within_bounds(self, free: int, cell: _Cell) -> int:
+        free -= self._excess.pop(cell, 0)
+        floor: int = self._nodes.allocatable(cell[1]).item(cell[2]) - LARGEST_AMOUNT
+        if free < floor:
+            self._excess[cell] = floor - free
+        return max(free, floor)
 
     def change_all(self, resource: str, amounts: IntRow, nodes: Indexes, sign: int) -> None:
         """For amounts that cannot wrap around. What is free as scored is left as it was."""

@@ -64,9 +64,9 @@ class _Balance(Rater):
         return np.floor(score, out=score)
 
     def rate_one(self, state: State, node: int) -> int:
-        shares = []
+        allocatable, shares = state.nodes[node].allocatable, []
         for resource, amount in self.wanted:
-            if (capacity := state.nodes.allocatable(resource).item(node)) > 0:
+            if (capacity := allocatable.get(resource, 0)) > 0:
                 left = max(state.usage.free(resource).item(node) - amount, 0)
                 shares.append(float(capacity - left) / capacity)
         if len(shares) != 2:

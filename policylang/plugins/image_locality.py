@@ -6,7 +6,7 @@ from attrs import frozen
 from policylang.cluster.arrays import NO_INDEXES, Indexes, Points, Row, at
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
-from policylang.plugins.protocol import Traits
+from policylang.plugins.protocol import MAX_SCORE, Traits
 from policylang.plugins.scaling import percent
 
 _NEGLIGIBLE, _MOST_PER_CONTAINER = 23 * 2**20, 1000 * 2**20
@@ -43,8 +43,14 @@ def _scores(images: tuple[str, ...], mounted: tuple[str, ...], state: State) -> 
             size = state.nodes[holders[0]].images[image]
             held.append((holders, int(size * (len(holders) / len(state.live)))))
     most = _MOST_PER_CONTAINER * max(1, len(images))
+
+    def score(size: int) -> int:
+        return MAX_SCORE * (min(max(size, _NEGLIGIBLE), most) - _NEGLIGIBLE) // (most - _NEGLIGIBLE)
+
     points = np.zeros(len(state.nodes), np.uint16)
-    if sum(size for _, size in held) > _NEGLIGIBLE:
+    if len(held) == 1:
+        points[held[0][0]] = score(held[0][1])
+    elif score(sum(size for _, size in held)):
         sizes = np.zeros(len(state.nodes))
         for holders, size in held:
             sizes[holders] += size

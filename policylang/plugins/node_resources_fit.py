@@ -71,9 +71,7 @@ class NodeResourcesFit:
 
     def filter(self, pod: Pod, state: State, nodes: Indexes) -> Verdict:
         rejections = []
-        for resource, amount in pod.spec.footprint.needs:
-            if state.usage.least_free(resource) >= amount:
-                continue
+        for resource, amount in state.usage.short_somewhere(pod.spec.footprint):
             free = at(state.usage.free(resource), nodes)
             if free.item(free.argmin()) < amount and not self._ignores(resource):
                 if resource in backing_classes(state.catalog):
@@ -147,9 +145,9 @@ class _Fullness(Rater):
     def rate_one(self, state: State, node: int) -> int:
         if self.shape:
             return int(self.rate(state, np.array([node])).item())
-        total = weights = 0
+        allocatable, total, weights = state.nodes[node].allocatable, 0, 0
         for resource, weight, amount in self.wanted:
-            if (capacity := state.nodes.allocatable(resource).item(node)) > 0:
+            if (capacity := allocatable.get(resource, 0)) > 0:
                 left = max(self._free(resource, state).item(node) - amount, 0)
                 part = left if self.prefers_empty else capacity - left
                 total, weights = total + part * MAX_SCORE // capacity * weight, weights + weight

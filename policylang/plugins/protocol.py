@@ -95,7 +95,7 @@ class Priority(Protocol):
 
 
 Follower = Callable[[Mask, Indexes], Points | None]
-"""Scores the feasible nodes, given in both forms, as the state is now; others get any score.
+"""Scores the feasible nodes, given in both forms, as the state is now; others get any valid score.
 
 None skips the pod. It is shown the same mask object for as long as the same nodes are feasible.
 """

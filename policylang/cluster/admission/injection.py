@@ -63,6 +63,7 @@ INJECTORS = (
     Injector("OpenTelemetry", ("otc-container",), ("sidecar.opentelemetry.io/inject",)),
     Injector("Cloud Storage FUSE", ("gke-gcsfuse-sidecar",), ("gke-gcsfuse/volumes",)),
 )
+_MARKS = frozenset(mark for each in INJECTORS for mark in each.marks)
 
 
 @frozen(eq=False)
@@ -83,7 +84,9 @@ class Injection:
         cls, pod: Pod, namespace: Namespace, workload: Controller | None, before: State
     ) -> Injection:
         """`before` has the running pods, and their controllers as they are stored."""
-        switched = {each: each.is_on(pod, namespace) for each in INJECTORS}
+        keys = {*pod.labels, *pod.annotations, *namespace.labels, *namespace.annotations}
+        said = pod.spec.host_network or not keys.isdisjoint(_MARKS)
+        switched = {each: each.is_on(pod, namespace) for each in INJECTORS if said}
         asked = [each for each, on in switched.items() if on]
         example, template = _example(workload, before) if workload else (None, None)
         own, added = _containers(pod), _containers(example)

@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from policylang.cluster.pod import Pod
 from policylang.cluster.resources import MEMORY, STORAGE, describe
+from policylang.cluster.state import State
 from policylang.engine.expressions.frame import Frame, Program
 from policylang.engine.expressions.programs import compile_expression
 from policylang.engine.expressions.values import Value, at_row, is_absent, rounded
@@ -49,8 +51,8 @@ class ConditionParts:
 class Details:
     """For one pod. Each part is evaluated once, however many nodes are asked about."""
 
-    def __init__(self, parts: ConditionParts, frame: Frame) -> None:
-        self._parts, self._frame = parts, frame
+    def __init__(self, parts: ConditionParts, pod: Pod, state: State) -> None:
+        self._parts, self._pod, self._state = parts, pod, state
         self._values: dict[int, Value] = {}
 
     def __call__(self, node: int) -> str:
@@ -59,7 +61,8 @@ class Details:
     def _value(self, expression: Expression, node: int) -> Value:
         if id(expression) not in self._values:
             with np.errstate(all="ignore"):
-                self._values[id(expression)] = self._parts.part(expression)[0](self._frame)
+                frame = Frame.of(self._pod, self._state)
+                self._values[id(expression)] = self._parts.part(expression)[0](frame)
         return at_row(self._values[id(expression)], node)
 
     def _name(self, expression: Expression) -> str:

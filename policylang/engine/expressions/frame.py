@@ -5,20 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
-from policylang.cluster.arrays import NO_INDEXES, Indexes, Memo
+from policylang.cluster.arrays import NO_INDEXES, Indexes
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
 from policylang.engine.expressions.values import Value
-
-_ENTRIES_PER_STATE = 256
-_scratch: WeakKeyDictionary[State, Memo] = WeakKeyDictionary()
-
-
-def scratch(state: State) -> Memo:
-    """A cache that no fork inherits. What is put in it must not refer to the state."""
-    return _scratch.get(state) or _scratch.setdefault(state, Memo(_ENTRIES_PER_STATE))
 
 
 class Frame(NamedTuple):

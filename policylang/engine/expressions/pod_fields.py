@@ -19,7 +19,6 @@ from policylang.cluster.pod import Pod
 from policylang.cluster.pod_table import PodTable
 from policylang.cluster.resources import CPU, Amounts
 from policylang.cluster.state import State
-from policylang.engine.expressions.frame import scratch
 from policylang.engine.expressions.values import Coded, Value
 from policylang.language.typed.types import CONDITION, DURATION, NUMBER, POD, Type
 from policylang.language.typed.vocabulary import FIELDS
@@ -225,28 +224,24 @@ class PodColumn:
 
 def pod_column(state: State, name: str, key: str | None, type_: Type) -> PodColumn:
     """The field `name`, or with a key one of its entries."""
-    field, catalog, identity = POD_FIELDS[name], state.catalog, ("pod column", name, key)
+    identity, size, columns = ("pod column", name, key), state.pods_ever, state.scratch
+    column: PodColumn | None = columns.get(identity)
+    if column is not None and column.size == size:
+        return column
+    field, catalog = POD_FIELDS[name], state.catalog
 
     def read(pod: Pod) -> Value:
         return field.read(pod, catalog) if key is None else field.entry(pod, catalog, key)
 
-    def loaded() -> PodColumn:
-        memo = (
-            state.memo
-            if FIELDS[POD][name].origin in ("controllers", "namespaces")
-            else state.table.memo
-        )
-        return memo(identity, lambda: PodColumn(type_).load(state.table, field, read))
-
-    size = len(state.node_of)
-    if size == len(state.table):
-        return loaded()
-    columns = scratch(state)
-    column: PodColumn | None = columns.get(identity)
-    if column is None or column.size < size:
-        # A new column is shared only once it is whole: threads may read a fork that is at rest.
-        column = column or loaded().fork()
-        for number in range(column.size, size):
-            column.append(read(state.pod(number)))
-        columns.put(identity, column)
+    if column is None:
+        is_mixed = FIELDS[POD][name].origin in ("controllers", "namespaces")
+        memo = state.memo if is_mixed else state.table.memo
+        column = memo(identity, lambda: PodColumn(type_).load(state.table, field, read))
+        if column.size == size:
+            return column
+        column = column.fork()
+    for number in range(column.size, size):
+        column.append(read(state.pod(number)))
+    # A new column is shared only once it is whole: threads may read a fork that is at rest.
+    columns.put(identity, column)
     return column

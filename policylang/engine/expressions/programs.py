@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from policylang.engine.expressions.fields import compile_entry, compile_field, is_keyed
-from policylang.engine.expressions.frame import Frame, Program, scratch
+from policylang.engine.expressions.frame import Frame, Program
 from policylang.engine.expressions.list_aggregates import compile_over_list
 from policylang.engine.expressions.operators import function_of, negation, rounds_operands
 from policylang.engine.expressions.set_aggregates import NodeAggregate, PodAggregate
@@ -68,7 +68,7 @@ def _once_per_pod(program: Program, identity: str) -> Program:
     """A predicate and a priority often share a `let`."""
 
     def run(frame: Frame) -> Value:
-        recent, moment = scratch(frame.state), (frame.pod, len(frame.state.touched), frame.now)
+        recent, moment = frame.state.scratch, (frame.pod, len(frame.state.touched), frame.now)
         then, value = recent.get(identity) or (None, None)
         if then != moment:
             value = program(frame)

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 from attrs import frozen
 
-from policylang.cluster.arrays import Indexes, Mask, Row, at
+from policylang.cluster.arrays import Indexes, Mask, Row, at, extremes
 from policylang.cluster.kinds import CONTROLLERS
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
@@ -60,7 +60,7 @@ class Condition:
 
     def details(self, pod: Pod, state: State) -> Callable[[int], str]:
         """Says why it fails on a node, until the state changes."""
-        return Details(self._parts, Frame.of(pod, state))
+        return Details(self._parts, pod, state)
 
 
 @frozen(eq=False)
@@ -99,17 +99,19 @@ def _clamped(number: Value, feasible: Indexes) -> Row:
 
 def _scaled(lowest: bool, value: Value, feasible: Indexes) -> Row:
     row = _on(value, feasible)
-    least, most = float(np.fmin.reduce(row)), float(np.fmax.reduce(row))
+    least, most = extremes(row)
+    if has_absent := math.isnan(least):
+        least, most = float(np.fmin.reduce(row)), float(np.fmax.reduce(row))
     if not least < most:
         return np.where(row == least, float(MAX_SCORE), 0.0)
     if math.isinf(most - least):
         return _scaled(lowest, value / 2, feasible)
     share: Row = most - row if lowest else row - least
     share /= most - least
-    share *= MAX_SCORE
+    share *= float(MAX_SCORE)
     share += _HALF_A_NINTH_DECIMAL
-    np.fmax(np.floor(share, out=share), 0.0, out=share)
-    return share
+    np.floor(share, out=share)
+    return np.fmax(share, 0.0, out=share) if has_absent else share
 
 
 def traits_of_expression(expression: Expression) -> Traits:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 from attrs import evolve, frozen
@@ -109,10 +109,10 @@ class Pipeline:
         ]
 
     @cached_property
-    def type_of_totals(self) -> np.dtype[Any]:
-        """Integers that hold more than any total, and any `Points`."""
-        highest = MAX_SCORE * sum(each.weight for each in self.priorities)
-        return np.promote_types(np.min_scalar_type(highest + 1), np.uint16)
+    def beyond_any_total(self) -> Row:
+        """One number, of a type that holds twice as much, and any `Points`."""
+        beyond = 1 + MAX_SCORE * sum(each.weight for each in self.priorities)
+        return np.array(beyond, np.promote_types(np.min_scalar_type(2 * beyond), np.uint16))
 
     def ensuring(self, plugin: Predicate) -> Pipeline:
         """With this predicate first, unless one of its class applies to every pod already."""

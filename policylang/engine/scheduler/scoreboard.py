@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -54,10 +55,10 @@ class Scoreboard:
         self, rules: Sequence[CompiledRule[Predicate]], pod: Pod, among: Mask
     ) -> tuple[Mask | None, Sequence[CompiledRule[Predicate]]]:
         """The nodes that pass, or None for an error; and the rules to ask about a twin."""
-        state, again = self._state, []
+        state, live, again = self._state, self._state.live, []
         for rule in rules:
             if rule.when is None or rule.when(pod, state):
-                verdict = rule.plugin.filter(pod, state, state.live)
+                verdict = rule.plugin.filter(pod, state, live)
                 if verdict is None and rule.traits.skips_by_template:
                     continue
                 if isinstance(verdict, Refusal):
@@ -75,8 +76,9 @@ class _Totals:
     """The weighted sum of the priorities, in the narrowest integers that hold it."""
 
     def __init__(self, pipeline: Pipeline, pod: Pod, state: State) -> None:
-        self._state, self._type = state, pipeline.type_of_totals
-        self._fixed = np.ones(len(state.nodes), self._type)
+        self._state, self._head_start = state, pipeline.beyond_any_total
+        self._type = self._head_start.dtype
+        self._fixed = np.zeros(len(state.nodes), self._type)
         self._followers: list[tuple[int, Follower]] = []
         self._steady: list[CompiledRule[Priority]] = []
         self._changing: list[CompiledRule[Priority]] = []
@@ -89,26 +91,23 @@ class _Totals:
                 continue  # the same score for all decides nothing
             elif isinstance(shortcut, np.ndarray):
                 self._fixed += self._weighted(shortcut, rule.weight)
-            elif isinstance(shortcut, Rater):
-                raters.append((rule.weight, shortcut))
-            else:
+            elif callable(shortcut):
                 self._followers.append((rule.weight, shortcut))
+            else:
+                raters.append((rule.weight, shortcut))
         self._rater = _Sum(tuple(raters), self._type)
         self._feasible: Mask | None = None
 
     def among(self, feasible: Mask, pod: Pod) -> Row:
-        """One more than the sum for the feasible nodes, and 0 for the others."""
+        """The feasible nodes get a head start that no other can make up."""
         if feasible is not self._feasible:
             self._feasible, self._nodes = feasible, feasible.nonzero()[0]
-            self._base = self._with(self._steady, pod, self._fixed)
+            self._base = self._with(self._steady, pod, self._fixed + feasible * self._head_start)
         totals: Row = self._base + self._state.rated(self._rater)
         for weight, follower in self._followers:
             if (points := follower(feasible, self._nodes)) is not None:
                 totals += self._weighted(points, weight)
-        if self._changing:
-            totals = self._with(self._changing, pod, totals)
-        totals *= feasible
-        return totals
+        return self._with(self._changing, pod, totals) if self._changing else totals
 
     def _with(self, rules: list[CompiledRule[Priority]], pod: Pod, totals: Row) -> Row:
         """Add the scores of the rules that have no shortcut."""
@@ -127,7 +126,12 @@ class _Totals:
         return everywhere
 
     def _weighted(self, row: Row, weight: int) -> Row:
-        return row if weight == 1 else row * self._type.type(weight)
+        return row if weight == 1 else row * _factor(weight, self._type)
+
+
+@cache
+def _factor(weight: int, type_: np.dtype[Any]) -> Row:
+    return np.array(weight, type_)
 
 
 def _over_all_nodes(failed: Mask, is_live: Mask) -> Mask:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from functools import partial
 from itertools import chain, count
-from typing import Any, Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 from attrs import astuple, define, evolve, field
@@ -333,7 +333,8 @@ class Simulation:
             del ledger.stalled[key]
             placement = evolve(placement, status="placed", message=None)
         elif why := self.why_not_created(pod):
-            placement = self._placement(pod, status="unschedulable", message=why)
+            workload = self.state.catalog.top_owner(pod).name
+            placement = Placement(pod=key, workload=workload, status="unschedulable", message=why)
             if not self.held_back_by(pod):
                 ledger.uncreated.add(key)
         else:
@@ -503,9 +504,6 @@ class Simulation:
             ledger.pending.discard(key)
             ledger.successors.pop(key, None)
 
-    def _placement(self, pod: Pod, **outcome: Any) -> Placement:
-        return Placement(pod=pod.key, workload=self.state.catalog.top_owner(pod).name, **outcome)
-
     def _repeated_failure(self, pod: Pod) -> Placement | None:
         if pod.spec not in self._failures or self.policy.reads_names:
             return None
@@ -569,18 +567,31 @@ class Simulation:
         preemption = Preemption(name, tuple(victims))
         return self._bind(pod, eviction.node, preemption=preemption, best=partial(tuple, [name]))
 
-    def _bind(self, pod: Pod, node: int, **outcome: Any) -> Placement:
-        state, pipeline = self.state, self.policy.pipeline
+    def _bind(
+        self,
+        pod: Pod,
+        node: int,
+        best: Callable[[], tuple[str, ...]] = tuple,
+        preemption: Preemption | None = None,
+    ) -> Placement:
+        state, pipeline, key = self.state, self.policy.pipeline, pod.key
         if pipeline.trials:
             state.notices += pipeline.on_trial(pod, state, node)
-        if why := self.why_not_started(pod, node):
-            self._ledger.stalled[pod.key], outcome["message"] = pod, why
+        if why := why_not_started(pod, node, state, self._ledger.stalled):
+            self._ledger.stalled[key] = pod
             state.bind(pod, node)
         else:
             pipeline.bind(pod, state, node)
         if state.nominated:
-            self._end_nomination(pod.key)
+            self._end_nomination(key)
         self._binds += 1
         self._failures.clear()
-        status = "cannot-start" if why else "placed"
-        return self._placement(pod, status=status, node=state.nodes.names[node], **outcome)
+        return Placement(
+            pod=key,
+            workload=state.catalog.top_owner(pod).name,
+            status="cannot-start" if why else "placed",
+            node=state.nodes.names[node],
+            message=why,
+            preemption=preemption,
+            best=best,
+        )

@@ -48,7 +48,7 @@ class InterPodAffinity:
         own, theirs = carried_terms(pod), state.terms_selecting(pod)
         if not (own or theirs):
             return None
-        if not any(each.weight is None for each in (*own, *theirs)):
+        if None not in [each.weight for each in (*own, *theirs)]:
             return []
         overreaching = _overreaches(pod, state, required=True)
         rejections = self._rejections(pod, state, nodes, overreaching)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import frozen
 
-from policylang.cluster.arrays import Indexes, Mask, Points, Row, at, extremes
+from policylang.cluster.arrays import Indexes, Mask, Points, Row, extremes
 from policylang.cluster.pod import Pod
 from policylang.cluster.queries import CarriedTerm, Query, carried_terms
 from policylang.cluster.state import State
@@ -84,13 +84,13 @@ class Pulls:
         self._feasible = None
 
     def _scaled(self, raw: Row, feasible: Mask, nodes: Indexes) -> Points:
-        lowest, highest = extremes(at(raw, nodes))
+        share: Row = np.where(feasible, raw, raw[nodes[0]])  # the others must not widen the range
+        lowest, highest = extremes(share)
         if self._scoring.scale_from_zero:
             lowest, highest = min(lowest, 0.0), max(highest, 0.0)
-        share: Row = raw - lowest
+        share -= lowest
         share /= (highest - lowest) or 1.0
         share *= float(MAX_SCORE)
-        share *= feasible  # the others may be out of range
         return share.astype(np.uint16)
 
     def _theirs(self) -> list[_Pull]:

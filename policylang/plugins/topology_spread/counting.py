@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from policylang.cluster.arrays import NO_INDEXES, Indexes, Mask
@@ -37,6 +35,7 @@ class Counted:
             neighbours(pod.namespace, selector) if selector and selector.requirements else None
         )
         """An empty selector selects none."""
+        self._eligible: Mask | None = None
 
     def hosts(self) -> Indexes:
         """The node of each pod that the constraint selects, eligible or not."""
@@ -46,9 +45,14 @@ class Counted:
         hosts = self.hosts()
         return hosts[self.eligible.take(hosts)] if len(hosts) else hosts
 
-    @cached_property
+    @property
     def eligible(self) -> Mask:
         """The nodes whose pods count, live or not."""
+        if self._eligible is None:
+            self._eligible = self._find_eligible()
+        return self._eligible
+
+    def _find_eligible(self) -> Mask:
         spec, table, constraint = self._spec, self._state.nodes, self.constraint
         affinity = constraint.node_affinity_policy == "Honor" and node_choice(spec)
         tolerations = constraint.node_taints_policy == "Honor" and spec.tolerations

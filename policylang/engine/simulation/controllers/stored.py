@@ -15,7 +15,7 @@ from policylang.cluster.arrays import Indexes
 from policylang.cluster.catalog import Identity, identity
 from policylang.cluster.defaults import with_ephemeral_claims
 from policylang.cluster.objects import Controller, LimitRange, PriorityClass, RuntimeClass
-from policylang.cluster.pod import Pod, PodSpec
+from policylang.cluster.pod import Owner, Pod, PodSpec
 from policylang.cluster.queries import Owned
 from policylang.cluster.read_only import read_only
 from policylang.cluster.replicas import Replicas
@@ -60,17 +60,19 @@ class StoredTemplates:
         self._catalog, self._admission = state.catalog, Admission(state.catalog, before)
         self._replicas: dict[Identity, Replicas] = {}
         self._specs: dict[tuple[PodSpec, PodSpec], PodSpec] = {}
-        self._last: _Remade | None = None
+        self._remade_before: dict[tuple[PodSpec, Owner | None], _Remade] = {}
 
     def remade(self, pod: Pod, state: State) -> Pod:
         """From its owner's template, so without any resize. Without a template, as it was."""
-        if (last := self._last) and _makes_alike(pod, last.running):
+        last = self._remade_before.get((pod.spec, pod.owner))
+        if last and _makes_alike(pod, last.running):
             made = last.made.but(
                 name=pod.name, uid=pod.uid, created=pod.created, original=pod.original
             )
         else:
             last = self._remade(pod)
-            made, self._last = last.made, None if last.made.spec.claim_templates else last
+            if not (made := last.made).spec.claim_templates:
+                self._remade_before[pod.spec, pod.owner] = last
         state.notices += last.doubts
         if last.was_mutated:
             text = (
