@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Annotated, Any, Literal
 
 import typer
@@ -55,6 +56,26 @@ ScaleOption = Annotated[
     typer.Option("--scale", help="Take autoscaled workloads to their maxReplicas."),
 ]
 FillOption = Annotated[bool, typer.Option("--fill", help="Add replicas until none fits.")]
+JobsOption = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs",
+        metavar="N",
+        min=1,
+        help="Processes for --down-each and --without-each. [default: up to 4 on a large cluster]",
+    ),
+]
+_FEWEST_PODS_WORTH_FORKING = 2000
+_MOST_JOBS_UNASKED = 4
+"""Each takes memory, and a container may have fewer cores than it is shown."""
+
+
+def _default_jobs(cluster: policylang.Cluster) -> int:
+    cores = os.cpu_count() or 1
+    if cores == 1 or len(cluster.pods) < _FEWEST_PODS_WORTH_FORKING:
+        return 1
+    # With one to spare, no core idles through the last of three zones on two cores.
+    return min(cores + 1, _MOST_JOBS_UNASKED)
 
 
 def command(
@@ -71,6 +92,7 @@ def command(
     within_budget: WithinBudgetOption = False,
     scale: ScaleOption = None,
     fill: FillOption = False,
+    jobs: JobsOption = None,
     now: options.NowOption = None,
     kubernetes: options.KubernetesOption = None,
     admission: options.AdmissionOption = None,
@@ -126,7 +148,9 @@ def command(
             lose_each = (
                 loaded.place_down_each if without_each is None else loaded.place_without_each
             )
-            result = lose_each(label, workloads, cluster, **shared)
+            result = lose_each(
+                label, workloads, cluster, jobs=jobs or _default_jobs(cluster), **shared
+            )
     if output == "json":
         print_json(result.to_json())
     elif output == "html":

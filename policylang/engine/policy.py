@@ -151,14 +151,18 @@ class Policy:
         down: Collection[str] = (),
         within_budget: bool = False,
         scale: Literal["max"] | None = None,
+        jobs: int = 1,
         progress: Progress | None = None,
     ) -> Outages:
-        """Place the workloads, then delete the nodes with each value of a label in turn."""
+        """Place the workloads, then delete the nodes with each value of a label in turn.
+
+        On Linux, `jobs` forked processes share the values. The result is the same.
+        """
         options = Options(
             pods=pods, preempt=preempt, without=without, down=down, within_budget=within_budget
         )
         applied = _applied(workloads, cluster, scale)
-        return lose_each(self._compiled, label, applied, options, progress, down=False)
+        return lose_each(self._compiled, label, applied, options, progress, down=False, jobs=jobs)
 
     def place_down_each(
         self,
@@ -172,6 +176,7 @@ class Policy:
         down: Collection[str] = (),
         within_budget: bool = False,
         scale: Literal["max"] | None = None,
+        jobs: int = 1,
         progress: Progress | None = None,
     ) -> Outages:
         """Like `place_without_each`, for outages: the nodes stay, unreachable."""
@@ -179,7 +184,7 @@ class Policy:
             pods=pods, preempt=preempt, without=without, down=down, within_budget=within_budget
         )
         applied = _applied(workloads, cluster, scale)
-        return lose_each(self._compiled, label, applied, options, progress, down=True)
+        return lose_each(self._compiled, label, applied, options, progress, down=True, jobs=jobs)
 
     def drain(
         self,

@@ -50,17 +50,19 @@ def largest_questions(bench: Bench) -> Iterator[Row]:
     manifests = [URGENT, workload("urgent", 50, cpu="62", priorityClassName="urgent")]
     urgent.write_text(json.dumps(as_list(manifests)))
     questions = {
-        "audit": ["audit"],
-        "place --preempt": ["place", "--preempt", "-f", urgent],
-        f"place --down-each {ZONE}": ["place", "--down-each", ZONE],
-        "dump -c": ["dump"],
+        "audit": (["audit"], 5),
+        "place --preempt": (["place", "--preempt", "-f", urgent], 5),
+        f"place --down-each {ZONE}": (["place", "--down-each", ZONE], 5),
+        f"place --down-each {ZONE} --jobs 1": (["place", "--down-each", ZONE, "--jobs", "1"], None),
+        "dump -c": (["dump"], 5),
     }
-    (load, _), *others = replace(bench, repeats=1).processes(
-        python("import policylang, sys; policylang.load_cluster(sys.argv[1])", dump),
-        *([COMMAND, *arguments, "-c", dump] for arguments in questions.values()),
-    )
-    for name, (seconds, _) in zip(questions, others, strict=True):
-        yield Row(f"`{name}` on {scene.pods:,} pods, over loading them", seconds, load, 5, unit="s")
+    loading = python("import policylang, sys; policylang.load_cluster(sys.argv[1])", dump)
+    for name, (arguments, target) in questions.items():
+        (load, _), (seconds, _) = replace(bench, repeats=1).processes(
+            loading, [COMMAND, *arguments, "-c", dump]
+        )
+        measure = f"`{name}` on {scene.pods:,} pods, over loading them"
+        yield Row(measure, seconds, load, target, unit="s")
 
 
 def yaml_dump(bench: Bench) -> Iterator[Row]:

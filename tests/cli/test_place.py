@@ -102,6 +102,7 @@ def test_without_each_prints_a_row_for_each_value(tmp_path):
     assert "✗ east 1 0 1 0 0 ✓ west 1 1 0 0 0" in flowing(result.stdout)
     with pytest.raises(policylang.InputError, match="cannot be used together"):
         run("place", *flags, "--without-each", ZONE, "--fill")
+    assert run("place", *flags, "--without-each", ZONE, "--jobs", "2").stdout == result.stdout
 
 
 def test_fill_says_how_many_fit_and_what_ran_out(tmp_path):

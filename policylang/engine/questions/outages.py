@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from attrs import frozen
 
 from policylang.cluster.arrays import Groups
 from policylang.cluster.state import State
+from policylang.engine.processes import forked_map
 from policylang.engine.progress import Progress
 from policylang.engine.questions.hints import harmed, hints, lucky
 from policylang.engine.questions.place import Options, Plan, deletion_is_no_outage, place
@@ -19,7 +21,7 @@ from policylang.engine.simulation.results import Displaced, WorkloadStatus
 from policylang.engine.simulation.simulation import Chance, Simulation
 from policylang.engine.simulation.workloads import workload_statuses
 from policylang.errors import InputError, nearest, printable
-from policylang.notices import fold, notice
+from policylang.notices import Notice, fold, notice
 from policylang.records import Json, Record, Result
 
 
@@ -64,6 +66,13 @@ class Outages(Result):
         return self.plan.to_json() | Result.to_json(self)
 
 
+class _Judged(NamedTuple):
+    outage: Outage
+    notices: list[Notice]
+    differs: bool
+    """Whether the pods survive the deletion of the nodes, but not their outage."""
+
+
 def _require_label(label: str, state: State) -> None:
     if not state.nodes.label(label).present[state.live].any():
         keys = {key for node in state.nodes.all for key in node.labels}
@@ -99,8 +108,11 @@ def lose_each(
     progress: Progress | None,
     *,
     down: bool,
+    jobs: int = 1,
 ) -> Outages:
     """Every outage starts from the cluster that placing the workloads leaves."""
+    if jobs < 1:
+        raise InputError(f"`jobs` must be at least 1, not {jobs}")
     _require_label(label, applied.snapshot.state)
     plan, before = place(policy, applied, options)
     base = before.continued()
@@ -136,27 +148,39 @@ def lose_each(
     def failing(value: str, chance: Chance) -> list[str]:
         return harmed(lose(value, down=down, reverse=chance)[0].workloads)
 
-    outages, pipeline = [], before.policy.pipeline
+    pipeline = before.policy.pipeline
     is_local = pipeline.local == pipeline
     compare = is_local and not down
-    for value in values:
+
+    def judge(value: str) -> _Judged:
+        nonlocal compare
         outage, simulation = lose(value, down=down)
-        outages.append(outage)
-        notices += (*hints(simulation), *simulation.warnings())
+        found = [*hints(simulation), *simulation.warnings()]
         if is_local and outage.survives and simulation.close_ties:
-            notices += lucky(simulation, partial(failing, value))
-        if (
+            found += lucky(simulation, partial(failing, value))
+        differs = (
             compare
             and outage.survives
             and any(each.moved_to for each in outage.displaced)
             and not _moves_alike(base.fork(), outage)
             and not lose(value, down=True)[0].survives
-        ):
-            # One example makes the point, at less cost than doing every outage twice.
-            notices.append(deletion_is_no_outage("--down-each", f"{label}={value}"))
-            compare = False
-        if progress:
-            progress(len(outages), len(values))
+        )
+        # One example makes the point, at less cost than doing every outage twice.
+        compare &= not differs
+        return _Judged(outage, found, differs)
+
+    # A server may count on being asked about one pod at a time.
+    is_offline = is_local and not any(each.traits.makes_requests for each in pipeline.priorities)
+    outages, has_example = [], False
+    with forked_map(judge, values, jobs if is_offline else 1) as results:
+        for outage, found, differs in results:
+            outages.append(outage)
+            notices += found
+            if differs and not has_example:  # each process finds its own
+                notices.append(deletion_is_no_outage("--down-each", f"{label}={outage.value}"))
+                has_example = True
+            if progress:
+                progress(len(outages), len(values))
     return Outages(
         label=label,
         down=down,

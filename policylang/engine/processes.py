@@ -1,0 +1,58 @@
+"""Work that is shared out among forked processes, which inherit the cluster without copying it."""
+
+from __future__ import annotations
+
+import multiprocessing
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import cycle
+from multiprocessing.connection import Connection
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@contextmanager
+def forked_map(work: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterator[Iterator[R]]:
+    """Like `map`. No process outlives the block.
+
+    The standard pools hang if a worker or their parent is killed, as for want of memory.
+    """
+    jobs = min(jobs, len(items))
+    # Elsewhere there is no fork, or system libraries do not survive one.
+    if jobs < 2 or sys.platform != "linux":
+        yield map(work, items)
+        return
+    context, readers = multiprocessing.get_context("fork"), list[Connection]()
+    with ExitStack() as stack:
+        for first in range(jobs):
+            reader, writer = context.Pipe(duplex=False)
+            readers.append(stack.enter_context(reader))
+            process = context.Process(
+                target=_send_results, args=(map(work, items[first::jobs]), writer, readers)
+            )
+            with writer:
+                process.start()
+            stack.callback(process.join)
+            stack.callback(process.kill)
+        yield (_received(reader, work, item) for reader, item in zip(cycle(readers), items))
+
+
+def _send_results(results: Iterator[R], writer: Connection, inherited: list[Connection]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for reader in inherited:
+        reader.close()  # so that sending fails once the parent is gone
+    with suppress(Exception):
+        for result in results:
+            writer.send(result)
+
+
+def _received(reader: Connection, work: Callable[[T], R], item: T) -> R:
+    """What a process has not finished is done here, where an error can be raised as it is."""
+    with suppress(EOFError, OSError):
+        result: R = reader.recv()
+        return result
+    return work(item)
