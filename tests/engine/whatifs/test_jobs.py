@@ -45,7 +45,7 @@ def test_a_plugins_error_is_raised_as_it_is_in_one_process():
     policy = policylang.compile_policy("extends kubernetes\nrequire Broken\n", plugins=[Broken])
     errors = []
     for jobs in (1, 2):
-        with pytest.raises(ZeroDivisionError) as raised:
+        with pytest.raises(policylang.PluginError, match="ZeroDivisionError") as raised:
             policy.place_down_each(ZONE, None, policylang.load_cluster(*CLUSTER), jobs=jobs)
         errors.append(str(raised.value))
     assert errors[0] == errors[1]
