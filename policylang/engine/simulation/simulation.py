@@ -433,6 +433,7 @@ class Simulation:
         """Cordon or taint nodes, or undo that. Their names, labels and sizes must stay."""
         self.state.update_nodes(nodes)
         self._failures.clear()
+        self._scoreboards = Memo(_MOST_SCOREBOARDS)  # stale, and a load on the garbage collector
 
     def remove_nodes(self, nodes: Indexes) -> None:
         """Delete nodes. The pods that they had are queued again where a controller would."""
