@@ -438,6 +438,8 @@ class State:
     def rated(self, rater: Rater) -> Row:
         """Like `row`, but it outlasts changes to the nodes and the catalog."""
         changes = len(self.touched)
+        if not changes and self._root is not self:
+            return self._root.rated(rater)  # no copy, since `explain` keeps the rows of every pod
         rating: _Rating | None = self._ratings.get(rater)
         if rating is None:
             if changes <= _FEW_CHANGES and self._root is not self:
