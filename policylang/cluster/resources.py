@@ -127,9 +127,9 @@ class Footprint:
     scored_as_incoming: Amounts
     """The same while the pod is being placed, when its pod-level requests are passed over."""
     host_ports: tuple[Port, ...]
-    needs: tuple[tuple[str, int], ...] = field(init=False, repr=False)
+    needs: tuple[tuple[str, int], ...] = field(init=False, repr=False, eq=False)
     """What a node must have free: each resource and its amount."""
-    taken: tuple[tuple[bool, str, int], ...] = field(init=False, repr=False)
+    taken: tuple[tuple[bool, str, int], ...] = field(init=False, repr=False, eq=False)
     """What a bind takes: whether that is only as scored, the resource, and the amount."""
 
     @needs.default
