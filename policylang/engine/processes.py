@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import cycle
-from multiprocessing.connection import Connection
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -26,7 +27,10 @@ def forked_map(work: Callable[[T], R], items: Sequence[T], jobs: int) -> Iterato
     if jobs < 2 or sys.platform != "linux":
         yield map(work, items)
         return
-    context, readers = multiprocessing.get_context("fork"), list[Connection]()
+    import multiprocessing  # here, or every command would start 10 ms later
+
+    context = multiprocessing.get_context("fork")
+    readers: list[Connection] = []
     with ExitStack() as stack:
         for first in range(jobs):
             reader, writer = context.Pipe(duplex=False)
