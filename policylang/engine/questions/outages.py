@@ -169,10 +169,9 @@ def lose_each(
         compare &= not differs
         return _Judged(outage, found, differs)
 
-    # A server may count on being asked about one pod at a time.
-    is_offline = is_local and not any(each.traits.makes_requests for each in pipeline.priorities)
     outages, has_example = [], False
-    with forked_map(judge, values, jobs if is_offline else 1) as results:
+    # A server may count on being asked about one pod at a time.
+    with forked_map(judge, values, 1 if pipeline.makes_requests else jobs) as results:
         for outage, found, differs in results:
             outages.append(outage)
             notices += found

@@ -78,7 +78,7 @@ class CompiledPolicy:
     def allows_shortcuts(self) -> bool:
         """A pod that fails is judged twice, so each rule must say that it makes no requests."""
         traits = [each.traits for each in (*self.rules.predicates, *self.rules.priorities)]
-        return not any(each == Traits() or each.makes_requests for each in traits)
+        return Traits() not in traits and not self.rules.makes_requests
 
     @cached_property
     def _for_named_nodes(self) -> Pipeline:

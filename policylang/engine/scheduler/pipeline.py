@@ -88,6 +88,10 @@ class Pipeline:
             predicates=tuple(each for each in self.predicates if not each.traits.makes_requests),
         )
 
+    @property
+    def makes_requests(self) -> bool:
+        return any(each.traits.makes_requests for each in (*self.predicates, *self.priorities))
+
     @cached_property
     def steady_predicates(self) -> tuple[CompiledRule[Predicate], ...]:
         return tuple(each for each in self.predicates if each.is_steady)

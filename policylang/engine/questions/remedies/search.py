@@ -71,8 +71,7 @@ class Adviser:
         self._own = {
             rule.name for rule in policy.checked.predicates if plugin_of(rule) not in BUILT_IN
         }
-        rules = (*policy.pipeline.predicates, *policy.pipeline.priorities)
-        self._is_remote = any(rule.traits.makes_requests for rule in rules)
+        self._is_remote = policy.pipeline.makes_requests
         self._grown = lru_cache(_CACHED_CLUSTERS)(cluster_changes.with_node_like)
         self._known: dict[Hashable, _Advice] = {}
 
