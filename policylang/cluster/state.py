@@ -104,6 +104,8 @@ class State:
         self.notices: list[Notice] = []
         self.touched: list[int] = []
         """The node of each change to the pods since the tables, in order."""
+        self.moves: list[tuple[int, int]] = []
+        """For each of those, the pod's number, and 1 if it came or -1 if it left."""
         self.on_trial: Sequence[Pod] = ()
         """The pods that preemption is thinking of evicting."""
         self.nominated: Mapping[str, Pod] = {}
@@ -141,6 +143,7 @@ class State:
         """A copy to change, with another catalog if one is given. It shares the indexes."""
         twin: State = copy.copy(self)
         twin.reserved, twin.notices, twin.touched = self.reserved.copy(), [], self.touched.copy()
+        twin.moves = self.moves.copy()
         twin.usage, twin._added = self.usage.copy(), self._added.copy()
         twin._added_on, twin._added_number = self._added_on.copy(), self._added_number.copy()
         twin._node_of = self._node_of.copy() if self._owns_node_of else self._node_of
@@ -491,7 +494,7 @@ class State:
     def move_all(
         self, numbers: Indexes, nodes: Indexes, requests: Mapping[str, Row], *, on: bool
     ) -> None:
-        """Remove or restore many pods at once, on a fork that is filtered and never scored."""
+        """Remove or restore many pods at once, on a fork that only predicates are shown."""
         if not self._owns_node_of:
             self._node_of, self._owns_node_of = self._node_of.copy(), True
         self._node_of[numbers] = nodes if on else _NOWHERE
@@ -512,6 +515,7 @@ class State:
         self._added_number[pod.namespace, pod.name] = number
         self._node_of[number] = node
         self.touched.append(node)
+        self.moves.append((number, 1))
         return number
 
     def _move(self, number: int, node: int, *, on: bool) -> None:
@@ -519,6 +523,7 @@ class State:
             self._node_of, self._owns_node_of = self._node_of.copy(), True
         self._node_of[number] = node if on else _NOWHERE
         self.touched.append(node)
+        self.moves.append((number, 1 if on else -1))
         self._only_binds_since = len(self.touched)
 
     def remove_nodes(self, nodes: Indexes) -> None:

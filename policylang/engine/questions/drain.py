@@ -27,8 +27,9 @@ from policylang.engine.questions.drain_search import (
 from policylang.engine.questions.hints import contradiction, lucky
 from policylang.engine.scheduler.compiler import CompiledPolicy
 from policylang.engine.scheduler.results import Placement
-from policylang.engine.simulation.budgets import EvictionRefusal, is_healthy
+from policylang.engine.simulation.budgets import EvictionRefusal
 from policylang.engine.simulation.controllers.readiness import failing_ordered_pods
+from policylang.engine.simulation.covered_pods import is_healthy
 from policylang.engine.simulation.eviction import Evictions, empty
 from policylang.engine.simulation.new_nodes import copies
 from policylang.engine.simulation.simulation import Chance, Simulation

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from functools import lru_cache
 
-import numpy as np
 from attrs import frozen
 
 from policylang.cluster.catalog import Catalog
 from policylang.cluster.kinds import CONTROLLERS
 from policylang.cluster.objects import DisruptionBudget
-from policylang.cluster.pod import Owner, Pod
-from policylang.cluster.queries import Selected
-from policylang.cluster.selectors import Selector
+from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
+from policylang.engine.simulation.covered_pods import Alike, covered_pods, covering, is_healthy
 from policylang.notices import Notice, notice
 
 _WITHOUT_SCALE = (("apps/v1", "DaemonSet"), ("batch/v1", "Job"), ("v1", "Node"))
@@ -51,25 +47,15 @@ class EvictionRefusal:
     """None where several budgets cover the pod, which no waiting cures."""
 
 
-def is_healthy(pod: Pod) -> bool:
-    """Of a pod on a node: it is ready, or no kubelet has seen it yet and it is taken to start."""
-    return not pod.terminating and (pod.ready or (pod.phase == "Pending" and not pod.started))
-
-
 def is_failing(pod: Pod) -> bool:
     return not (pod.terminating or is_healthy(pod))
-
-
-@lru_cache(maxsize=4096)
-def _covered(selector: Selector, namespace: str) -> Selected:
-    return Selected(selector, frozenset([namespace]))
 
 
 def relapsing(budget: DisruptionBudget, state: State) -> list[int]:
     """The pods that a run has made in place of ones that were not ready, and so may not be."""
     if budget.selector is None:
         return []
-    query, table = _covered(budget.selector, budget.namespace), state.table
+    query, table = covering(budget.selector, budget.namespace), state.table
 
     def failing() -> list[str]:
         return [p.name for p in map(state.pod, table.select(query).tolist()) if is_failing(p)]
@@ -95,19 +81,17 @@ def status(
     """`missing` are pods that have no node, or are yet to be made. `unready` ones cannot run."""
     if budget.selector is None:
         return BudgetStatus(budget, 0, 0, 0)
-    query = _covered(budget.selector, budget.namespace)
-    numbers = state.select(query)
-    health, owners = state.measure(query, _health_and_owner).reshape(-1, 2).T
-    healthy = int(health[~np.isin(numbers, list(unready))].sum() if unready else health.sum())
-    absent = [pod for pod in missing if query.matches(pod)]
+    query = covering(budget.selector, budget.namespace)
+    groups = [*covered_pods(budget, query, state)]
+    healthy = sum([pods for sample, pods in groups if is_healthy(sample)])
+    if unready:
+        healthy -= sum(query.matches(p) and is_healthy(p) for p in map(state.pod, set(unready)))
+    groups += [Alike(pod, 1) for pod in missing if query.matches(pod)]
     if isinstance(budget.min_available, int):
-        return BudgetStatus(budget, len(numbers) + len(absent), healthy, budget.min_available)
+        pods = sum(each.pods for each in groups)
+        return BudgetStatus(budget, pods, healthy, budget.min_available)
     if budget.min_available is None and budget.max_unavailable is None:
         return BudgetStatus(budget, 0, healthy, 0)
-    each_owner = owners.tolist()
-    samples = dict(zip(each_owner, numbers.tolist(), strict=True))
-    groups = [(state.pod(samples[owner]), count) for owner, count in Counter(each_owner).items()]
-    groups += [(pod, 1) for pod in absent]
     expected = _expected(budget, groups, state.catalog)
     if isinstance(expected, str):
         return BudgetStatus(budget, 0, healthy, 0, expected)
@@ -141,19 +125,13 @@ def eviction_refusal(
     return EvictionRefusal(budgets, f"The disruption budget {budget.name} {why}", now)
 
 
-def _health_and_owner(pod: Pod) -> tuple[bool, int]:
-    return is_healthy(pod), hash(pod.owner) >> 11  # as many bits as a float holds
-
-
-def _expected(
-    budget: DisruptionBudget, groups: list[tuple[Pod, int]], catalog: Catalog
-) -> int | str:
+def _expected(budget: DisruptionBudget, groups: list[Alike], catalog: Catalog) -> int | str:
     """The sum of the replicas of the pods' controllers, or why there is none.
 
     A controller that is not in the dump is taken to want the pods that it has, or as many as the
     budget's status says.
     """
-    known: dict[Owner, int] = {}
+    known: dict[tuple[str, str], int] = {}
     unknown = 0
     for pod, count in groups:
         if (owner := pod.owner) is None:
@@ -165,7 +143,7 @@ def _expected(
         scaled = top if (owner.kind, top.kind) == ("ReplicaSet", "Deployment") else owner
         found = catalog.controller(scaled.kind, scaled.name, pod.namespace)
         if found and found.replicas is not None:
-            known[Owner(scaled.kind, scaled.name)] = found.replicas
+            known[scaled.kind, scaled.name] = found.replicas
         elif budget.has_status and not budget.expected_pods and owner.kind not in CONTROLLERS:
             return f"its status counts no pods of {owner.kind} {owner.name}"
         else:

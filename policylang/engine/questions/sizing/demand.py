@@ -16,7 +16,7 @@ from policylang.cluster.state import State
 from policylang.engine.questions.sizing.relaxation import Relaxation
 from policylang.engine.scheduler.compiler import CompiledPolicy
 from policylang.engine.scheduler.pipeline import Pipeline
-from policylang.engine.simulation.budgets import is_healthy
+from policylang.engine.simulation.covered_pods import is_healthy
 from policylang.plugins.devices.extended_resources import backing_classes
 from policylang.plugins.node_ports import NodePorts
 from policylang.plugins.node_resources_fit import NodeResourcesFit

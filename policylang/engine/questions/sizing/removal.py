@@ -10,7 +10,8 @@ import numpy as np
 from policylang.cluster.pod import Pod
 from policylang.cluster.resources import CPU, MEMORY, PODS
 from policylang.cluster.state import State
-from policylang.engine.simulation.budgets import eviction_refusal, is_healthy
+from policylang.engine.simulation.budgets import eviction_refusal
+from policylang.engine.simulation.covered_pods import is_healthy
 from policylang.engine.simulation.displacement import end_of
 from policylang.engine.simulation.eviction import Evictions, empty
 from policylang.engine.simulation.simulation import Simulation

@@ -1,0 +1,80 @@
+"""The bound pods that each disruption budget covers, counted as a run goes on."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from attrs import define, field
+
+from policylang.cluster.objects import DisruptionBudget
+from policylang.cluster.pod import Owner, Pod
+from policylang.cluster.queries import Selected
+from policylang.cluster.selectors import Selector
+from policylang.cluster.state import State
+
+
+class Alike(NamedTuple):
+    """Pods of one owner, of which all or none are healthy."""
+
+    sample: Pod
+    pods: int
+
+
+_Counts = dict[tuple[Owner | None, bool], Alike]
+
+
+@define
+class _Followed:
+    """The budgets that a fork has been asked about, by namespace and name."""
+
+    moves_seen: int
+    budgets: dict[tuple[str, str], _Counts] = field(factory=dict)
+
+
+def is_healthy(pod: Pod) -> bool:
+    """Of a pod on a node: it is ready, or no kubelet has seen it yet and it is taken to start."""
+    return not pod.terminating and (pod.ready or (pod.phase == "Pending" and not pod.started))
+
+
+@lru_cache(maxsize=4096)
+def covering(selector: Selector, namespace: str) -> Selected:
+    return Selected(selector, frozenset([namespace]))
+
+
+def covered_pods(budget: DisruptionBudget, query: Selected, state: State) -> Iterable[Alike]:
+    """For a budget of the state's catalog. A drain asks before each eviction."""
+    followed = state.scratch(_Followed, lambda: _Followed(len(state.moves)))
+    for number, change in state.moves[followed.moves_seen :]:
+        pod = state.pod(number)
+        for each in state.catalog.budgets_of(pod):
+            if (counts := followed.budgets.get((each.namespace, each.name))) is not None:
+                _count(counts, pod, change)
+    followed.moves_seen, key = len(state.moves), (budget.namespace, budget.name)
+    if key not in followed.budgets:
+        followed.budgets[key] = _counted(query, state)
+    return followed.budgets[key].values()
+
+
+def _counted(query: Selected, state: State) -> _Counts:
+    counts: _Counts = {}
+    codes = state.measure(query, _owner_and_health).ravel().tolist()
+    samples = dict(zip(codes, state.select(query).tolist(), strict=True))
+    for code, pods in Counter(codes).items():
+        _count(counts, state.pod(samples[code]), pods)
+    return counts
+
+
+def _owner_and_health(pod: Pod) -> tuple[int]:
+    return (2 * (hash(pod.owner) >> 12) + is_healthy(pod),)  # as many bits as a float holds
+
+
+def _count(counts: _Counts, pod: Pod, change: int) -> None:
+    key = pod.owner, is_healthy(pod)
+    sample, pods = counts.get(key) or (pod, 0)
+    if pods + change:
+        counts[key] = Alike(sample, pods + change)
+    else:
+        del counts[key]
