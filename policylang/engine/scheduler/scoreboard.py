@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import Any
 
@@ -15,6 +15,44 @@ from policylang.cluster.state import Rater, State
 from policylang.engine.scheduler.evaluation import Choice
 from policylang.engine.scheduler.pipeline import CompiledRule, Pipeline
 from policylang.plugins.protocol import Follower, Predicate, Priority, Refusal
+
+_MOST_SCOREBOARDS = 256
+
+
+class Scoreboards:
+    """One for each template, for as long as more of its pods may come."""
+
+    def __init__(self) -> None:
+        self._boards: dict[Hashable, Scoreboard] = {}
+        self._last_expected: dict[Hashable, Pod] = {}
+
+    def expect(self, pod: Pod) -> None:
+        self._last_expected[_template(pod)] = pod
+
+    def release(self, pod: Pod) -> None:
+        """Its turn is over. A board that is freed at once leaves warm memory for the next."""
+        if self._last_expected.get(template := _template(pod)) is pod:
+            del self._last_expected[template]
+            self._boards.pop(template, None)
+
+    def choose(self, pipeline: Pipeline, pod: Pod, state: State) -> Choice | None:
+        template, notices = _template(pod), len(state.notices)
+        board = self._boards.pop(template, None)
+        if board is None or not board.serves(pod, state):
+            board = Scoreboard(pipeline, pod, state)
+        choice = board.choose(pod)
+        if choice is None:
+            del state.notices[notices:]
+        # A warning is about one pod, so its twins must be asked for theirs.
+        elif len(state.notices) == notices and pod.owner and not pod.spec.claims:
+            if len(self._boards) >= _MOST_SCOREBOARDS:
+                self._boards.clear()
+            self._boards[template] = board
+        return choice
+
+
+def _template(pod: Pod) -> Hashable:
+    return pod.spec, pod.namespace, pod.owner and pod.owner.name
 
 
 class Scoreboard:

@@ -86,7 +86,7 @@ def status(
     healthy = sum([pods for sample, pods in groups if is_healthy(sample)])
     if unready:
         healthy -= sum(query.matches(p) and is_healthy(p) for p in map(state.pod, set(unready)))
-    groups += [Alike(pod, 1) for pod in missing if query.matches(pod)]
+    groups += [Alike(p, 1) for p in missing if p.namespace == budget.namespace and query.matches(p)]
     if isinstance(budget.min_available, int):
         pods = sum(each.pods for each in groups)
         return BudgetStatus(budget, pods, healthy, budget.min_available)

@@ -8,16 +8,15 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from collections.abc import Set as AbstractSet
 from contextlib import contextmanager
-from enum import IntEnum
 from functools import partial
 from itertools import chain, count
-from typing import Literal, NamedTuple, cast
+from typing import Literal, cast
 
 import numpy as np
-from attrs import astuple, define, evolve, field
+from attrs import define, evolve
 
 from policylang.cluster.admission import Admission
-from policylang.cluster.arrays import Indexes, Memo
+from policylang.cluster.arrays import Indexes
 from policylang.cluster.dump.forbidden import unseen_by_arrival, unseen_by_eviction
 from policylang.cluster.gaps import gaps
 from policylang.cluster.node import Node
@@ -30,12 +29,13 @@ from policylang.engine.scheduler.evaluation import Choice, Evaluation
 from policylang.engine.scheduler.lazy import lazy_names
 from policylang.engine.scheduler.preemption import Eviction, find_eviction
 from policylang.engine.scheduler.results import Placement, Preemption
-from policylang.engine.scheduler.scoreboard import Scoreboard
+from policylang.engine.scheduler.scoreboard import Scoreboards
 from policylang.engine.simulation import displacement, quotas
 from policylang.engine.simulation.controllers.job import fails_its_job
 from policylang.engine.simulation.controllers.owners import in_order_of_creation, waits_for
 from policylang.engine.simulation.controllers.stored import StoredTemplates, unbound
 from policylang.engine.simulation.displacement import Loss
+from policylang.engine.simulation.ledger import Ledger, Queued, Turn
 from policylang.engine.simulation.pending import Pending
 from policylang.engine.simulation.results import Displaced, Fate, Rollout
 from policylang.engine.simulation.starting import doubts_of_start, why_not_started
@@ -57,48 +57,6 @@ Chance = Literal["tied nodes", "displaced pods"]
 Task = Callable[["Simulation"], None]
 """What a controller does in its turn. Forks share it, so it keeps nothing between calls."""
 SMALL_RUN, _FEW_NODES_LEFT = 200, 16
-_MOST_SCOREBOARDS = 256
-
-
-class _Turn(IntEnum):
-    """The order within one priority."""
-
-    DAEMON = 0
-    DISPLACED = 1
-    OTHER = 2
-
-
-class _Queued(NamedTuple):
-    rank: tuple[int, _Turn, int]
-    pod: Pod
-    task: Task | None
-
-
-@define
-class _Ledger:
-    """All that a run changes besides its state. The values never change, so a copy is shallow."""
-
-    pending: Pending
-    queue: list[_Queued] = field(factory=list)
-    placements: dict[str, Placement] = field(factory=dict)
-    displaced: dict[str, Loss] = field(factory=dict)
-    stuck: dict[str, Pod] = field(factory=dict)
-    """The displaced pods that stay on a node that is down."""
-    successors: dict[str, Pod] = field(factory=dict)
-    """The pods that controllers make in place of displaced ones, while they have no node."""
-    rollouts: list[Rollout] = field(factory=list)
-    tried: dict[str, Pod] = field(factory=dict)
-    """The pod of each placement, as it was before any bind."""
-    stalled: dict[str, Pod] = field(factory=dict)
-    refused: dict[str, str] = field(factory=dict)
-    """Why admission refuses a successor."""
-    uncreated: set[str] = field(factory=set)
-    """The tried pods that the API server has refused."""
-    down: set[str] = field(factory=set)
-    daemons: dict[str, str] = field(factory=dict)
-
-    def copy(self) -> _Ledger:
-        return _Ledger(*(part.copy() for part in astuple(self, recurse=False)))
 
 
 @define
@@ -119,7 +77,7 @@ class Simulation:
         self.standalone: set[Pod] = set()
         """The pods that are given as Pods, which wait for no controller whatever their owner."""
         self._admission = Admission(self.state.catalog, start.before or start.state)
-        self._ledger = _Ledger(Pending(start.pending))
+        self._ledger = Ledger(Pending(start.pending))
         quotas.note_unseen_usage(self.state, self.pending)
         self._templates = StoredTemplates(self.state, start.before or start.state)
         self._arrivals = count()
@@ -128,13 +86,13 @@ class Simulation:
         self._reversed = False
         self._failures: dict[PodSpec, tuple[Pod, Placement]] = {}
         """Since the last change."""
-        self._scoreboards = Memo(_MOST_SCOREBOARDS)
+        self._scoreboards = Scoreboards()
         self.state.nominated = {
             key: pod for key, pod in self.pending.items() if pod.nominated_node_name
         }
 
     @property
-    def placements(self) -> dict[str, Placement]:
+    def placements(self) -> Mapping[str, Placement]:
         """The last try of each pod, in order, by key."""
         return self._ledger.placements
 
@@ -217,7 +175,7 @@ class Simulation:
         """A copy that goes its own way."""
         twin: Simulation = copy.copy(self)
         twin.state, twin._ledger, twin._failures = self.state.fork(), self._ledger.copy(), {}
-        twin._scoreboards = Memo(_MOST_SCOREBOARDS)
+        twin._scoreboards = Scoreboards()
         twin.state.notices += self.state.notices
         return twin
 
@@ -231,12 +189,14 @@ class Simulation:
     @contextmanager
     def attempt(self) -> Iterator[Attempt]:
         """Undoes everything that happens within, unless `keep` is called. Caches stay warm."""
-        state, mark, ledger = self.state, self.state.mark(), self._ledger.copy()
+        state, mark, ledger = self.state, self.state.mark(), self._ledger.checkpoint()
         attempt = Attempt()
         try:
             yield attempt
         finally:
-            if not attempt.kept:
+            if attempt.kept:
+                self._ledger.commit()
+            else:
                 state.roll_back(mark)
                 self.state, self._ledger, self._failures = state, ledger, {}
 
@@ -258,7 +218,7 @@ class Simulation:
 
     def submit(self, pod: Pod, task: Task | None = None) -> None:
         """Queue an admitted pod, or a task that takes that pod's turn."""
-        self._push(pod, _Turn.OTHER, task)
+        self._push(pod, Turn.OTHER, task)
 
     def step(self, node: int | None = None) -> None:
         """Take the next turn. `node` is where its pod goes, if the caller has judged it."""
@@ -269,6 +229,7 @@ class Simulation:
             self.place(pod)
         else:
             self._record(pod, self._bind(pod, node))
+        self._scoreboards.release(pod)
 
     def settle(self, on_step: Callable[[int], None] | None = None) -> None:
         """Work through the queue. `on_step` is told how many pods have been tried."""
@@ -371,7 +332,7 @@ class Simulation:
         """Delete a pod that does not run, and forget that it was tried."""
         if pod := self.stalled.get(key):
             self.delete(cast("int", self.state.find(pod.namespace, pod.name)))
-        for pods in (self.placements, self.pending, self._ledger.successors):
+        for pods in (self._ledger.placements, self.pending, self._ledger.successors):
             pods.pop(key, None)
         self._ledger.uncreated.discard(key)
         self._end_nomination(key)
@@ -433,7 +394,6 @@ class Simulation:
         """Cordon or taint nodes, or undo that. Their names, labels and sizes must stay."""
         self.state.update_nodes(nodes)
         self._failures.clear()
-        self._scoreboards = Memo(_MOST_SCOREBOARDS)  # stale, and a load on the garbage collector
 
     def remove_nodes(self, nodes: Indexes) -> None:
         """Delete nodes. The pods that they had are queued again where a controller would."""
@@ -483,15 +443,16 @@ class Simulation:
         if key in self.state.nominated:
             self.state.nominated = {k: p for k, p in self.state.nominated.items() if k != key}
 
-    def _push(self, pod: Pod, turn: _Turn, task: Task | None) -> None:
+    def _push(self, pod: Pod, turn: Turn, task: Task | None) -> None:
         arrival = next(self._arrivals)
-        if self._reversed and turn == _Turn.DISPLACED:
+        if self._reversed and turn == Turn.DISPLACED:
             arrival = -arrival
-        rank = -pod.priority, _Turn.DAEMON if pod.is_daemon else turn, arrival
-        heapq.heappush(self._ledger.queue, _Queued(rank, pod, task))
+        rank = -pod.priority, Turn.DAEMON if pod.is_daemon else turn, arrival
+        heapq.heappush(self._ledger.queue, Queued(rank, pod, task))
+        self._scoreboards.expect(pod)
 
     def _queue_successor(self, pod: Pod) -> None:
-        self._push(pod, _Turn.DISPLACED, partial(Simulation._place_successor, pod=pod))
+        self._push(pod, Turn.DISPLACED, partial(Simulation._place_successor, pod=pod))
 
     def _place_successor(self, pod: Pod) -> None:
         if self._ledger.successors.get(pod.key) is pod:
@@ -518,20 +479,7 @@ class Simulation:
             return None
         if pod.nominated_node_name or pod.spec.scheduling_gates or not len(state.live):
             return None
-        template = pod.spec, pod.namespace, pod.owner and pod.owner.name
-        known: Scoreboard | None = self._scoreboards.get(template)
-        board, notices = known, len(state.notices)
-        if board is None or not board.serves(pod, state):
-            board = Scoreboard(self.policy.pipeline_for(pod), pod, state)
-        choice = board.choose(pod)
-        # A warning is about one pod, so its twins must be asked for theirs.
-        if not (choice and len(state.notices) == notices and pod.owner and not pod.spec.claims):
-            board = None
-        if board is not known:
-            self._scoreboards.put(template, board)
-        if choice is None:
-            del state.notices[notices:]
-        return choice
+        return self._scoreboards.choose(self.policy.pipeline_for(pod), pod, state)
 
     def _schedule(self, pod: Pod) -> Placement:
         if choice := self._choose_quickly(pod):

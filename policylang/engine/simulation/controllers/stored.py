@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from attrs import evolve
+from attrs import evolve, fields_dict
 
 from policylang.cluster.admission import Admission, security_doubts
 from policylang.cluster.arrays import Indexes
@@ -30,6 +30,7 @@ _EACH_POD_ITS_OWN = ("StatefulSet", "DaemonSet")
 _read_by_controller = attrgetter(
     "spec", "namespace", "owner", "labels", "annotations", "source", "reservations"
 )
+_fields_of_spec = attrgetter(*fields_dict(PodSpec))
 
 
 def unbound(pod: Pod) -> Pod:
@@ -60,6 +61,7 @@ class StoredTemplates:
         self._catalog, self._admission = state.catalog, Admission(state.catalog, before)
         self._replicas: dict[Identity, Replicas] = {}
         self._specs: dict[tuple[PodSpec, PodSpec], PodSpec] = {}
+        self._first_derived: dict[PodSpec, PodSpec] = {}
         self._remade_before: dict[tuple[PodSpec, Owner | None], _Remade] = {}
 
     def remade(self, pod: Pod, state: State) -> Pod:
@@ -94,7 +96,11 @@ class StoredTemplates:
         else:
             spec = with_ephemeral_claims(spec, pod.name, pod.namespace)
         if (spec, pod.spec) not in self._specs:
-            self._specs[spec, pod.spec] = self._as_admitted_before(spec, pod.spec)
+            # A successor's successor gets the same object, and so all that is cached for it.
+            derived = self._as_admitted_before(spec, pod.spec)
+            first = self._first_derived.setdefault(spec, derived)
+            is_same = _fields_of_spec(first) == _fields_of_spec(derived)
+            self._specs[spec, pod.spec] = first if is_same else derived
         made = self._admission.admit(
             pod.but(
                 spec=self._specs[spec, pod.spec],
