@@ -23,6 +23,7 @@ class NodeTable:
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         self._nodes = tuple(sorted(nodes, key=lambda node: node.name))
+        self._updates: dict[str, Node] = {}
         self.names = tuple(node.name for node in self._nodes)
         self.position: Mapping[str, int] = {name: index for index, name in enumerate(self.names)}
         self.positions: Indexes = np.arange(len(self._nodes))
@@ -38,20 +39,23 @@ class NodeTable:
         return len(self._nodes)
 
     def __getitem__(self, position: int) -> Node:
-        return self._nodes[position]
+        node = self._nodes[position]
+        return self._updates.get(node.name, node) if self._updates else node
 
     @property
     def all(self) -> tuple[Node, ...]:
-        return self._nodes
+        if not self._updates:
+            return self._nodes
+        return self.memo("all", lambda: tuple(self._updates.get(n.name, n) for n in self._nodes))
 
     def updated(self, changed: Iterable[Node]) -> NodeTable:
         """With some nodes replaced by ones of the same names, labels, sizes and images."""
         twin: NodeTable = copy.copy(self)
         by_position = {self.position[node.name]: node for node in changed}
-        nodes, cordoned = list(self._nodes), self.cordoned.copy()
+        twin._updates = self._updates | {node.name: node for node in by_position.values()}
+        twin.memo, twin.cordoned = Memo(self.cache_size), self.cordoned.copy()
         for position, node in by_position.items():
-            nodes[position], cordoned[position] = node, node.unschedulable
-        twin._nodes, twin.memo, twin.cordoned = tuple(nodes), Memo(self.cache_size), cordoned
+            twin.cordoned[position] = node.unschedulable
         twin.taints = self.taints.updated({at: node.taints for at, node in by_position.items()})
         return twin
 

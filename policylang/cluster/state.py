@@ -496,19 +496,22 @@ class State:
     ) -> None:
         """Remove or restore many pods at once, on a fork that only predicates are shown."""
         if not self._owns_node_of:
-            self._node_of, self._owns_node_of = self._node_of.copy(), True
+            self._grow_node_of()
         self._node_of[numbers] = nodes if on else _NOWHERE
         for name, amounts in requests.items():
             self.usage.change_all(name, amounts[numbers], nodes, 1 if on else -1)
         self.touched += np.flatnonzero(np.bincount(nodes)).tolist()
         self._only_binds_since = len(self.touched)
 
+    def _grow_node_of(self) -> None:
+        spare = np.full(max(64, len(self._added.pods)), _NOWHERE)
+        self._node_of, self._owns_node_of = np.concatenate((self._node_of, spare)), True
+
     def _add(self, pod: Pod, node: int) -> int:
         added = self._added
         number = len(self.table.pods) + len(added.pods)
         if number == len(self._node_of):
-            spare = np.full(max(64, len(added.pods)), _NOWHERE)
-            self._node_of, self._owns_node_of = np.concatenate((self._node_of, spare)), True
+            self._grow_node_of()
         name = self.nodes.names[node]
         added.add(pod if pod.node_name == name else pod.but(node_name=name))
         self._added_on[node] = (*self._added_on.get(node, ()), number)
@@ -520,7 +523,7 @@ class State:
 
     def _move(self, number: int, node: int, *, on: bool) -> None:
         if not self._owns_node_of:
-            self._node_of, self._owns_node_of = self._node_of.copy(), True
+            self._grow_node_of()
         self._node_of[number] = node if on else _NOWHERE
         self.touched.append(node)
         self.moves.append((number, 1 if on else -1))

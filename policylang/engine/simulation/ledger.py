@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum
+from operator import attrgetter
 from typing import Any, NamedTuple
 
-from attrs import asdict, define, field
+from attrs import define, field, fields_dict
 
 from policylang.cluster.pod import Pod
 from policylang.engine.scheduler.results import Placement
@@ -57,11 +58,11 @@ class Ledger:
     daemons: dict[str, str] = field(factory=dict)
 
     def copy(self) -> Ledger:
-        return Ledger(*[part.copy() for part in asdict(self, recurse=False).values()])
+        return Ledger(*[part.copy() for part in _parts(self)])
 
     def checkpoint(self) -> Ledger:
         """A ledger to go back to. It holds until `commit` is called."""
-        parts = asdict(self, recurse=False)
+        parts = dict(zip(fields_dict(Ledger), _parts(self), strict=True))
         for name in _HISTORY:
             setattr(self, name, Overlay(parts[name]))
         return Ledger(*[part if name in _HISTORY else part.copy() for name, part in parts.items()])
@@ -70,3 +71,6 @@ class Ledger:
         """Give up the last checkpoint."""
         for name in _HISTORY:
             setattr(self, name, getattr(self, name).merged())
+
+
+_parts = attrgetter(*fields_dict(Ledger))
