@@ -5,10 +5,12 @@ import json
 import pickle
 import random
 
+import attrs
 import pytest
 
 import policylang
 from policylang.cluster.arrays import Column
+from policylang.cluster.node_table import NodeTable
 from tests.cluster.samples import node, pod, workload
 
 POLICY = policylang.load_policy("kubernetes")
@@ -59,3 +61,15 @@ def test_an_updated_column_is_the_column_of_the_new_values():
         column, values = column.updated(changes), [changes.get(*each) for each in enumerate(values)]
         fresh = Column(values)
         assert (column.values, column.codes.tolist()) == (fresh.values, fresh.codes.tolist())
+
+
+def test_an_updated_table_has_the_new_nodes_and_leaves_the_old_one_alone():
+    table = NodeTable(policylang.load_cluster(*map(node, "abc")).nodes)
+    a, b, c = table.all
+    new_b, new_c = (attrs.evolve(each, unschedulable=True) for each in (b, c))
+    once = table.updated([new_c])
+    assert once.all == (a, b, new_c)
+    twice = once.updated([new_b, c])
+    assert twice.all == (twice[0], twice[1], twice[-1]) == (a, new_b, c)
+    assert twice.cordoned.tolist() == [False, True, False]
+    assert (table.all, once[-1]) == ((a, b, c), new_c)

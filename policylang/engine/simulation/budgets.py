@@ -85,7 +85,8 @@ def status(
     groups = [*covered_pods(budget, query, state)]
     healthy = sum([pods for sample, pods in groups if is_healthy(sample)])
     if unready:
-        healthy -= sum(query.matches(p) and is_healthy(p) for p in map(state.pod, set(unready)))
+        numbers = set(unready).intersection(state.select(query).tolist())
+        healthy -= sum(map(is_healthy, map(state.pod, numbers)))
     groups += [Alike(p, 1) for p in missing if p.namespace == budget.namespace and query.matches(p)]
     if isinstance(budget.min_available, int):
         pods = sum(each.pods for each in groups)

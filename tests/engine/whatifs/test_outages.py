@@ -15,6 +15,7 @@ from tests.engine.whatifs.manifests import (
     nodes_of,
     place,
     pod,
+    pod_spec,
     running,
 )
 
@@ -193,3 +194,15 @@ def test_an_unchanged_manifest_changes_no_fate(kind):
     plan = place([*NODES, stored, *running(stored, "abc")], stored, without=["a"])
     assert fates(plan) == {"web-old-0": "unschedulable"}
     assert nodes_of(plan) == {"web-old-0": None}
+
+
+def test_successors_of_one_template_keep_the_defaults_that_each_pod_was_given():
+    owner = controller("ReplicaSet", replicas=3)
+    del owner["spec"]["template"]["spec"]["containers"][0]["resources"]
+    pods = running(owner, "aaa")
+    for each, cpu in zip(pods, (1, 2, 1), strict=True):
+        each["spec"] = each["spec"] | pod_spec(cpu)
+    dumped = node("b", 8)
+    dumped["metadata"]["resourceVersion"] = "1"  # so the cluster may have LimitRanges unseen
+    plan = place([node("a"), dumped, owner, *pods], without=["a"])
+    assert [each.spec.footprint.requests["cpu"] for each in plan.cluster.pods] == [1000, 2000, 1000]
