@@ -34,6 +34,10 @@ POLICIES = (
     prefer idle: lowest load
     prefer large: highest node.allocatable.cpu
     """,
+    'extends kubernetes\nrequire home: node.labels["rack"] == pod.annotations["rack"]',
+    """extends kubernetes
+    prefer large: highest node.allocatable.cpu weight 9 when pod.annotations["rack"] == "r1"
+    """,
 )
 QUESTIONS = {
     "place": lambda policy, cluster: policy.place(None, cluster, preempt=True),
@@ -90,6 +94,8 @@ def busy_cluster(seed):
         more = some_constraints(app, rng) | {"priority": priority}
         owner = controller("ReplicaSet", app, 10, cpu=cpu, image=f"{app}:1", **more)
         pods = running(owner, rng.choices(names, k=10))
+        for number, pod in enumerate(pods):
+            pod["metadata"]["annotations"] = {"rack": f"r{number % 4}"}
         for pod in pods[5:]:
             del pod["spec"]["nodeName"], pod["status"]
         items += [owner, *pods[:5]]
@@ -100,7 +106,7 @@ def busy_cluster(seed):
     return policylang.load_cluster(*items, *waiting, kubernetes=("1.30", "1.34", "1.36")[seed % 3])
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(16))
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_the_answer_is_that_of_evaluating_every_pod_in_full(question, seed, monkeypatch):
     ask, policy = QUESTIONS[question], policylang.compile_policy(POLICIES[seed % len(POLICIES)])

@@ -14,6 +14,7 @@ from policylang.cluster.state import State
 from policylang.engine.scheduler.pipeline import CompiledRule, Pipeline
 from policylang.errors import Diagnostic, PolicyError
 from policylang.language.typed.policy import CheckedPolicy, PluginCall, Rule
+from policylang.language.typed.reads import reads_pod_annotations
 from policylang.plugins.guarded import Guarded
 from policylang.plugins.occupants import occupied
 from policylang.plugins.protocol import FalliblePriority, Reserver, Traits, Verdict, traits_of
@@ -22,6 +23,14 @@ from policylang.plugins.registry import BUILT_IN, Registry
 
 def plugin_of(rule: Rule) -> str | None:
     return rule.body.plugin if isinstance(rule.body, PluginCall) else None
+
+
+def _reads_annotations(rule: Rule) -> bool:
+    if rule.when and reads_pod_annotations(rule.when):
+        return True
+    if isinstance(rule.body, PluginCall):
+        return rule.body.plugin not in BUILT_IN
+    return reads_pod_annotations(rule.body.expression)
 
 
 @frozen(eq=False)
@@ -73,6 +82,13 @@ class CompiledPolicy:
     def reads_names(self) -> bool:
         """Whether the predicates might pass one pod and fail another that differs only in name."""
         return any(each.traits.reads_names for each in self.rules.predicates)
+
+    @cached_property
+    def reads_annotations(self) -> bool:
+        """Those of the pod being placed. Network plugins give each running pod some of its own."""
+        return self.rules.makes_requests or any(
+            map(_reads_annotations, (*self.checked.predicates, *self.checked.priorities))
+        )
 
     @cached_property
     def allows_shortcuts(self) -> bool:

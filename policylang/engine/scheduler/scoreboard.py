@@ -12,6 +12,7 @@ from attrs import frozen
 from policylang.cluster.arrays import Indexes, Mask, Row
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import Rater, State
+from policylang.engine.scheduler.compiler import CompiledPolicy
 from policylang.engine.scheduler.evaluation import Choice
 from policylang.engine.scheduler.pipeline import CompiledRule, Pipeline
 from policylang.plugins.protocol import Follower, Predicate, Priority, Refusal
@@ -22,7 +23,8 @@ _MOST_SCOREBOARDS = 256
 class Scoreboards:
     """One for each template, for as long as more of its pods may come."""
 
-    def __init__(self) -> None:
+    def __init__(self, policy: CompiledPolicy) -> None:
+        self._policy = policy
         self._boards: dict[Hashable, Scoreboard] = {}
         self._last_expected: dict[Hashable, Pod] = {}
 
@@ -35,11 +37,11 @@ class Scoreboards:
             del self._last_expected[template]
             self._boards.pop(template, None)
 
-    def choose(self, pipeline: Pipeline, pod: Pod, state: State) -> Choice | None:
+    def choose(self, pod: Pod, state: State) -> Choice | None:
         template, notices = _template(pod), len(state.notices)
         board = self._boards.pop(template, None)
-        if board is None or not board.serves(pod, state):
-            board = Scoreboard(pipeline, pod, state)
+        if board is None or not board.serves(pod, state, self._policy):
+            board = Scoreboard(self._policy.pipeline_for(pod), pod, state)
         choice = board.choose(pod)
         if choice is None:
             del state.notices[notices:]
@@ -65,8 +67,9 @@ class Scoreboard:
         self._feasible: Mask | None = None
         self._totals: _Totals | None = None
 
-    def serves(self, pod: Pod, state: State) -> bool:
-        return state is self._state and state.memo is self._memo and pod.is_twin_of(self._pod)
+    def serves(self, pod: Pod, state: State, policy: CompiledPolicy) -> bool:
+        is_current = state is self._state and state.memo is self._memo
+        return is_current and pod.is_twin_of(self._pod, by_annotations=policy.reads_annotations)
 
     def choose(self, pod: Pod) -> Choice | None:
         """None if the pod has no node, or a rule fails on it."""

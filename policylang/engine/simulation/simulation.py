@@ -86,7 +86,7 @@ class Simulation:
         self._reversed = False
         self._failures: dict[PodSpec, tuple[Pod, Placement]] = {}
         """Since the last change."""
-        self._scoreboards = Scoreboards()
+        self._scoreboards = Scoreboards(policy)
         self.state.nominated = {
             key: pod for key, pod in self.pending.items() if pod.nominated_node_name
         }
@@ -175,7 +175,7 @@ class Simulation:
         """A copy that goes its own way."""
         twin: Simulation = copy.copy(self)
         twin.state, twin._ledger, twin._failures = self.state.fork(), self._ledger.copy(), {}
-        twin._scoreboards = Scoreboards()
+        twin._scoreboards = Scoreboards(self.policy)
         twin.state.notices += self.state.notices
         return twin
 
@@ -470,7 +470,8 @@ class Simulation:
         if pod.spec not in self._failures or self.policy.reads_names:
             return None
         twin, placement = self._failures[pod.spec]
-        return evolve(placement, pod=pod.key) if pod.is_twin_of(twin) else None
+        is_alike = pod.is_twin_of(twin, by_annotations=self.policy.reads_annotations)
+        return evolve(placement, pod=pod.key) if is_alike else None
 
     def _choose_quickly(self, pod: Pod) -> Choice | None:
         """None where it takes an evaluation to tell."""
@@ -479,7 +480,7 @@ class Simulation:
             return None
         if pod.nominated_node_name or pod.spec.scheduling_gates or not len(state.live):
             return None
-        return self._scoreboards.choose(self.policy.pipeline_for(pod), pod, state)
+        return self._scoreboards.choose(pod, state)
 
     def _schedule(self, pod: Pod) -> Placement:
         if choice := self._choose_quickly(pod):

@@ -50,6 +50,13 @@ def reads_pod_name(expression: Expression) -> bool:
     return "pod" in subjects_read(expression, "identity")
 
 
+def reads_pod_annotations(expression: Expression) -> bool:
+    return any(
+        isinstance(part, Field) and (part.subject, part.name) == ("pod", "annotations")
+        for part in walk(expression)
+    )
+
+
 def reads_node_name(expression: Expression) -> bool:
     """Whether it may tell like nodes apart. The hostname label is a name too, and a key that is
     worked out may be that label."""

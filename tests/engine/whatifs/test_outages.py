@@ -1,5 +1,7 @@
 import json
 
+import attrs
+import numpy as np
 import pytest
 
 import policylang
@@ -206,3 +208,36 @@ def test_successors_of_one_template_keep_the_defaults_that_each_pod_was_given():
     dumped["metadata"]["resourceVersion"] = "1"  # so the cluster may have LimitRanges unseen
     plan = place([node("a"), dumped, owner, *pods], without=["a"])
     assert [each.spec.footprint.requests["cpu"] for each in plan.cluster.pods] == [1000, 2000, 1000]
+
+
+@attrs.frozen
+class Home:
+    traits = policylang.Traits(kinds=(), reads_names=False, reads_pods=False, node_local=True)
+
+    def filter(self, pod, state, nodes):
+        away = np.array(state.nodes.names)[nodes] != pod.annotations["home"]
+        return [policylang.Rejection("away from home", away)]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "require Home",
+        'require home: node.labels["site"] == pod.annotations["home"]',
+        'require home: node.labels["site"] == "c" when pod.annotations["home"] == "c"\n'
+        'require nowhere: false when pod.annotations["home"] == "d"',
+    ],
+)
+def test_each_successor_is_judged_by_its_own_annotations_where_a_rule_reads_them(rule):
+    owner = controller("ReplicaSet", replicas=4)
+    owner["spec"]["template"]["metadata"]["annotations"] = {"team": "new"}
+    pods = running(owner, "aaaa")
+    for each, home in zip(pods, "bcdb", strict=True):
+        each["metadata"]["annotations"] = {"home": home, "team": "old"}
+    nodes = [node(name, labels={"site": name}) for name in "abc"]
+    policy = policylang.compile_policy(rule, plugins=[Home])
+    plan = policy.place(None, policylang.load_cluster(*nodes, owner, *pods), without=["a"])
+    assert [each.moved_to for each in plan.displaced] == ["b", "c", None, "b"]
+    assert [each.annotations for each in plan.cluster.pods] == [
+        {"home": home, "team": "new"} for home in "bcb"
+    ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from operator import attrgetter
 from typing import NamedTuple
@@ -27,9 +27,7 @@ from policylang.errors import InputError
 from policylang.notices import Notice, notice
 
 _EACH_POD_ITS_OWN = ("StatefulSet", "DaemonSet")
-_read_by_controller = attrgetter(
-    "spec", "namespace", "owner", "labels", "annotations", "source", "reservations"
-)
+_read_by_controller = attrgetter("spec", "namespace", "owner", "labels", "source", "reservations")
 _fields_of_spec = attrgetter(*fields_dict(PodSpec))
 
 
@@ -49,6 +47,8 @@ def unbound(pod: Pod) -> Pod:
 class _Remade(NamedTuple):
     running: Pod
     made: Pod
+    annotations: Mapping[str, str]
+    """Its template's."""
     doubts: Sequence[Notice]
     """About its template."""
     was_mutated: bool
@@ -68,8 +68,15 @@ class StoredTemplates:
         """From its owner's template, so without any resize. Without a template, as it was."""
         last = self._remade_before.get((pod.spec, pod.owner))
         if last and _makes_alike(pod, last.running):
+            annotations = last.made.annotations
+            if pod.annotations is not last.running.annotations:
+                annotations = read_only({**pod.annotations, **last.annotations})
             made = last.made.but(
-                name=pod.name, uid=pod.uid, created=pod.created, original=pod.original
+                name=pod.name,
+                uid=pod.uid,
+                created=pod.created,
+                annotations=annotations,
+                original=pod.original,
             )
         else:
             last = self._remade(pod)
@@ -87,7 +94,7 @@ class StoredTemplates:
     def _remade(self, running: Pod) -> _Remade:
         pod, owner = unbound(running), self._maker(running)
         if owner is None or owner.template is None:
-            return _Remade(running, pod, (), was_mutated=False)
+            return _Remade(running, pod, {}, (), was_mutated=False)
         template, spec = owner.template, owner.template.spec
         if owner.kind == "StatefulSet":
             spec = self._of(owner).pod(ordinal(pod) - owner.first_ordinal).spec
@@ -113,7 +120,7 @@ class StoredTemplates:
         # A level that was set after the pod began refuses only its successor.
         doubts = security_doubts(owner, self._catalog)
         mutated = owner.kind not in _EACH_POD_ITS_OWN and _was_mutated(pod.spec, made.spec)
-        return _Remade(running, made, doubts, mutated)
+        return _Remade(running, made, template.annotations, doubts, mutated)
 
     def missing_daemons(self, state: State, nodes: Indexes) -> Iterator[Pod]:
         """A pod for each of these nodes that a DaemonSet picks and has none on."""
@@ -185,12 +192,12 @@ class StoredTemplates:
 
 
 def _makes_alike(pod: Pod, other: Pod) -> bool:
-    """Whether the successors of two bound pods differ only in name and age."""
+    """Whether the successors of two bound pods differ only in name, age and annotations."""
     return (
         pod.owner is not None
         and pod.owner.kind not in _EACH_POD_ITS_OWN
         and _read_by_controller(pod) == _read_by_controller(other)
-        and not pod.is_static
+        and not (pod.is_static or other.is_static)
     )
 
 
