@@ -31,7 +31,7 @@ class NodeTable:
         self.memo = Memo(self.cache_size)
         """`memo(key, compute)` caches what depends on the nodes alone. Never change its results."""
         self.fixed_memo = Memo(self.cache_size)
-        """The same for their names, labels, sizes and images, which `updated` leaves alone."""
+        """The same for all but their taints, cordons and conditions. It outlasts `updated`."""
         self._labels: dict[str, Column[str | None]] = {}
         self._allocatable: dict[str, IntRow] = {}
 
@@ -48,8 +48,12 @@ class NodeTable:
             return self._nodes
         return self.memo("all", lambda: tuple(self._updates.get(n.name, n) for n in self._nodes))
 
+    def memo_for(self, *, status: bool) -> Memo:
+        """The narrowest cache for what reads taints, cordons or conditions, or does not."""
+        return self.memo if status else self.fixed_memo
+
     def updated(self, changed: Iterable[Node]) -> NodeTable:
-        """With some nodes replaced by ones of the same names, labels, sizes and images."""
+        """With some nodes replaced by ones that differ only in taints, cordons and conditions."""
         twin: NodeTable = copy.copy(self)
         by_position = {self.position[node.name]: node for node in changed}
         twin._updates = self._updates | {node.name: node for node in by_position.values()}
@@ -58,6 +62,11 @@ class NodeTable:
             twin.cordoned[position] = node.unschedulable
         twin.taints = self.taints.updated({at: node.taints for at, node in by_position.items()})
         return twin
+
+    def differing_from(self, other: NodeTable) -> list[int]:
+        """Of two tables that `updated` has made from one."""
+        ours, theirs = self._updates, other._updates
+        return [self.position[n] for n in ours | theirs if ours.get(n) is not theirs.get(n)]
 
     def label(self, key: str) -> Column[str | None]:
         """Each node's value of a label, None where it lacks it."""

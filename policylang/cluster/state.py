@@ -103,9 +103,9 @@ class State:
         """What outlasts the pod that took it, as a bound volume does. Forks share the values."""
         self.notices: list[Notice] = []
         self.touched: list[int] = []
-        """The node of each change to the pods since the tables, in order."""
-        self.moves: list[tuple[int, int]] = []
-        """For each of those, the pod's number, and 1 if it came or -1 if it left."""
+        """The node of each change since the tables, to its pods or to itself, in order."""
+        self._moves: list[tuple[int, int]] = []
+        """For each change to the pods: the pod's number, and 1 if it came or -1 if it left."""
         self.on_trial: Sequence[Pod] = ()
         """The pods that preemption is thinking of evicting."""
         self.nominated: Mapping[str, Pod] = {}
@@ -125,11 +125,11 @@ class State:
         self.memo = Memo(nodes.cache_size)
         """`memo(key, compute)` caches what depends on the live nodes and the catalog."""
         self.fixed_memo = Memo(nodes.cache_size)
-        """The same for the live nodes' names, labels, sizes and images alone."""
+        """The same for the live nodes alone, without their taints, cordons and conditions."""
 
     @property
     def lasting_memo(self) -> Memo:
-        """Like `memo`, for what stays true when nodes are taken away."""
+        """Like `memo`, for what stays true when nodes are updated or taken away."""
         return self._root.memo
 
     def _reset_caches(self) -> None:
@@ -143,28 +143,33 @@ class State:
         """A copy to change, with another catalog if one is given. It shares the indexes."""
         twin: State = copy.copy(self)
         twin.reserved, twin.notices, twin.touched = self.reserved.copy(), [], self.touched.copy()
-        twin.moves = self.moves.copy()
+        twin._moves = self._moves.copy()
         twin.usage, twin._added = self.usage.copy(), self._added.copy()
         twin._added_on, twin._added_number = self._added_on.copy(), self._added_number.copy()
         twin._node_of = self._node_of.copy() if self._owns_node_of else self._node_of
         twin._reset_caches()
         twin._ratings = Memo(self.nodes.cache_size)
         if catalog is not None:
-            twin._rebase(self.nodes, catalog)
+            twin._rebase(catalog)
         return twin
 
-    def _rebase(self, nodes: NodeTable, catalog: Catalog) -> None:
-        """Start anew every cache that reads the nodes or the other objects."""
+    def _rebase(self, catalog: Catalog) -> None:
+        """Start anew every cache that reads the other objects."""
         root: State = copy.copy(self._root)
         self._root = root._root = root
         root._reset_caches()
         for state in (root, self):
-            state.nodes, state.catalog, state.memo = nodes, catalog, Memo(nodes.cache_size)
-        self._rows = Memo(nodes.cache_size)
+            state.catalog, state.memo = catalog, Memo(self.nodes.cache_size)
 
     def update_nodes(self, nodes: Iterable[Node]) -> None:
-        """Replace nodes of this fork by ones with the same names, labels and sizes."""
-        self._rebase(self.nodes.updated(nodes), self.catalog)
+        """Give nodes of this fork other taints, cordons or conditions."""
+        nodes = list(nodes)
+        self._set_nodes(self.nodes.updated(nodes), [self.nodes.position[n.name] for n in nodes])
+
+    def _set_nodes(self, nodes: NodeTable, changed: Iterable[int]) -> None:
+        self.nodes, self.memo = nodes, Memo(nodes.cache_size)
+        self.touched += changed
+        self._only_binds_since = len(self.touched)
 
     def mark(self) -> Mark:
         reserved, notices = self.reserved.copy(), len(self.notices)
@@ -179,7 +184,7 @@ class State:
         self.reserved, self.nominated = mark.reserved.copy(), mark.nominated
         del self.notices[mark.notices :]
         if self.nodes is not mark.nodes:
-            self._rebase(mark.nodes, self.catalog)
+            self._set_nodes(mark.nodes, self.nodes.differing_from(mark.nodes))
         if self.is_live is not mark.is_live:
             self._set_live(mark.is_live)
 
@@ -439,7 +444,7 @@ class State:
         return row
 
     def rated(self, rater: Rater) -> Row:
-        """Like `row`, but it outlasts changes to the nodes and the catalog."""
+        """Like `row`, but it outlasts a change of the catalog, and can rate a single node."""
         changes = len(self.touched)
         if not changes and self._root is not self:
             return self._root.rated(rater)  # no copy, since `explain` keeps the rows of every pod
@@ -461,6 +466,15 @@ class State:
             row[:] = rater.rate(self, self.nodes.positions)
         rating.changes = changes
         return row
+
+    def following(self, key: Hashable) -> tuple[dict[Any, Any], list[tuple[Pod, int]]]:
+        """A cache that the caller keeps up, and the moves since it last asked: 1 in, -1 out.
+
+        No fork inherits it.
+        """
+        kept, seen = self.scratch.get(key) or ({}, len(self._moves))
+        self.scratch.put(key, (kept, len(self._moves)))
+        return kept, [(self.pod(number), change) for number, change in self._moves[seen:]]
 
     def warn(self, code: str, message: str, *, subject: str = "") -> None:
         """Add a warning to the run's result. Those that differ only in `subject` are joined."""
@@ -518,7 +532,7 @@ class State:
         self._added_number[pod.namespace, pod.name] = number
         self._node_of[number] = node
         self.touched.append(node)
-        self.moves.append((number, 1))
+        self._moves.append((number, 1))
         return number
 
     def _move(self, number: int, node: int, *, on: bool) -> None:
@@ -526,7 +540,7 @@ class State:
             self._grow_node_of()
         self._node_of[number] = node if on else _NOWHERE
         self.touched.append(node)
-        self.moves.append((number, 1 if on else -1))
+        self._moves.append((number, 1 if on else -1))
         self._only_binds_since = len(self.touched)
 
     def remove_nodes(self, nodes: Indexes) -> None:

@@ -32,7 +32,7 @@ class NetworkSpread:
 
     def score(self, pod: Pod, state: State, feasible: Indexes) -> Row:
         table = state.nodes
-        subnets, unreadable = table.memo(self, lambda: self._subnets(table.all))
+        subnets, unreadable = table.fixed_memo(self, lambda: self._subnets(table.all))
         if unreadable:
             state.warn("bad-address", unreadable)
         counts = subnets.tally(locate_peers(pod, state, match_any=True))

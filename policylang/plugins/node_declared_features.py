@@ -24,7 +24,9 @@ class NodeDeclaredFeatures:
         def lacking(declared: tuple[str, ...]) -> str:
             return ", ".join(each for each in required if each not in declared)
 
-        declared = table.memo(self, lambda: Column(node.declared_features for node in table.all))
+        declared = table.fixed_memo(
+            self, lambda: Column(node.declared_features for node in table.all)
+        )
         return [
             Rejection(
                 "node(s) didn't match Pod's required features",

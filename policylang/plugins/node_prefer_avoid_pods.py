@@ -26,7 +26,7 @@ class NodePreferAvoidPods:
         owner, table = pod.owner, state.nodes
         if owner is None or owner.kind not in ("ReplicaSet", "ReplicationController"):
             return np.full(len(feasible), MAX_SCORE)
-        avoided = table.memo(
+        avoided = table.fixed_memo(
             _ANNOTATION,
             lambda: Column(_avoided(node.annotations.get(_ANNOTATION)) for node in table.all),
         )

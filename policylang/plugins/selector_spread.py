@@ -34,7 +34,7 @@ class SelectorSpread:
         counts = at(np.bincount(hosts, minlength=len(table)), feasible)
         score = _emptiness(counts)
         if self.zones:
-            zones = table.memo(_zone, lambda: Column(map(_zone, table.all)))
+            zones = table.fixed_memo(_zone, lambda: Column(map(_zone, table.all)))
             codes, zoned = at(zones.codes, feasible), at(zones.present, feasible)
             by_zone = _emptiness(np.bincount(codes, counts * zoned)).take(codes)
             score = np.where(zoned, score * (1.0 - _ZONE_WEIGHT) + _ZONE_WEIGHT * by_zone, score)

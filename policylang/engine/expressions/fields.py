@@ -16,6 +16,7 @@ from policylang.engine.expressions.pod_fields import POD_FIELDS, microseconds, p
 from policylang.engine.expressions.values import Coded, Value, absent, choose
 from policylang.language.literals import read_version
 from policylang.language.typed.expressions import Field
+from policylang.language.typed.reads import NODE_STATUS
 from policylang.language.typed.types import DURATION, NUMBER, RESOURCES, TEXT
 
 _STRICTNESS = {"PreferNoSchedule": 0, "NoSchedule": 1, "NoExecute": 2}
@@ -48,17 +49,24 @@ def _node_entry(state: State, field: str, key: str) -> Value:
     if field == "labels":
         return Coded.of(nodes.label(key))
     read = _MAPS[field]
-    return nodes.memo(
+    return nodes.memo_for(status=field in NODE_STATUS)(
         (read, key), lambda: Coded.of(Column(read(node).get(key) for node in nodes.all))
     )
 
 
-def _once(compute: Callable[[NodeTable], Value]) -> Program:
-    return lambda frame: frame.state.nodes.memo(compute, lambda: compute(frame.state.nodes))
+def _once(compute: Callable[[NodeTable], Value], *, status: bool = False) -> Program:
+    def run(frame: Frame) -> Value:
+        nodes = frame.state.nodes
+        return nodes.memo_for(status=status)(compute, lambda: compute(nodes))
+
+    return run
 
 
-def _whole(read: Callable[[Node], Mapping[str, str]]) -> Program:
-    return _once(lambda nodes: Coded(np.arange(len(nodes)), [read(node) for node in nodes.all]))
+def _whole(field: str) -> Program:
+    def maps(nodes: NodeTable) -> Coded:
+        return Coded(np.arange(len(nodes)), [*map(_MAPS[field], nodes.all)])
+
+    return _once(maps, status=field in NODE_STATUS)
 
 
 def _versions(read: Callable[[Node], str]) -> Program:
@@ -85,7 +93,7 @@ NODE_FIELDS: Mapping[str, Program] = {
     "kubelet_version": _versions(lambda node: node.kubelet_version),
     "kernel_version": _versions(lambda node: node.kernel_version),
     "age": _age(_created),
-    **{field: _whole(read) for field, read in _MAPS.items()},
+    **{field: _whole(field) for field in _MAPS},
 }
 """Resources are only ever read by key."""
 

@@ -43,7 +43,8 @@ def gaps_of(expression: Expression, subject: str, *, is_score: bool = False) -> 
     readings = list(filter(_is_reading, parts))
     needed = list(needed_of_nodes(expression)) if is_score else []
     if readings or needed:
-        gaps.append(_of_nodes(partial(_lacking, readings, needed, subject)))
+        find = partial(_lacking, readings, needed, subject)
+        gaps.append(_of_nodes(find, status=reads.reads_node_status(expression)))
     return gaps
 
 
@@ -68,8 +69,8 @@ def _unknown_time(subject: str, frame: Frame) -> Notice | None:
     return notice("unknown-time", subject, text) if "now" in frame.missed else None
 
 
-def _of_nodes(find: Callable[[State], Notice | None]) -> Gap:
-    return lambda frame: frame.state.nodes.memo(find, lambda: [find(frame.state)])[0]
+def _of_nodes(find: Callable[[State], Notice | None], *, status: bool) -> Gap:
+    return lambda frame: frame.state.nodes.memo_for(status=status)(find, lambda: find(frame.state))
 
 
 def _lacking(

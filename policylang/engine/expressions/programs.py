@@ -90,12 +90,12 @@ def _constant(program: Program) -> Program:
 
 
 def _cached(program: Program, expression: Expression, rounding: bool) -> Program:
-    identity = reads.identity(expression)
+    identity, status = reads.identity(expression), reads.reads_node_status(expression)
     parameters = [compile_expression(each) for each in reads.parameters(expression)]
 
     def run(frame: Frame) -> Value:
         key = (identity, rounding, *[as_key(parameter(frame)) for parameter in parameters])
-        return frame.state.nodes.memo(key, partial(program, frame))
+        return frame.state.nodes.memo_for(status=status)(key, partial(program, frame))
 
     return run
 

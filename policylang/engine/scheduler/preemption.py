@@ -106,6 +106,7 @@ def _harms(rules: Pipeline, pod: Pod, state: State, nodes: Indexes) -> Row:
         return _try_nodes(rules, pod, state, nodes)
     key: Hashable = (
         rules.predicates,
+        state.memo,  # a rule that reads no other node's pods may still read that node
         (pod.spec, pod.namespace, pod.owner, pod.node_name),
         (*pod.labels.items(), None, *pod.annotations.items()),
     )

@@ -7,8 +7,6 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from attrs import define, field
-
 from policylang.cluster.objects import DisruptionBudget
 from policylang.cluster.pod import Owner, Pod
 from policylang.cluster.queries import Selected
@@ -26,14 +24,6 @@ class Alike(NamedTuple):
 _Counts = dict[tuple[Owner | None, bool], Alike]
 
 
-@define
-class _Followed:
-    """The budgets that a fork has been asked about, by namespace and name."""
-
-    moves_seen: int
-    budgets: dict[tuple[str, str], _Counts] = field(factory=dict)
-
-
 def is_healthy(pod: Pod) -> bool:
     """Of a pod on a node: it is ready, or no kubelet has seen it yet and it is taken to start."""
     return not pod.terminating and (pod.ready or (pod.phase == "Pending" and not pod.started))
@@ -46,16 +36,15 @@ def covering(selector: Selector, namespace: str) -> Selected:
 
 def covered_pods(budget: DisruptionBudget, query: Selected, state: State) -> Iterable[Alike]:
     """For a budget of the state's catalog. A drain asks before each eviction."""
-    followed = state.scratch(_Followed, lambda: _Followed(len(state.moves)))
-    for number, change in state.moves[followed.moves_seen :]:
-        pod = state.pod(number)
+    followed: dict[tuple[str, str], _Counts]
+    followed, moves = state.following("budgets")
+    for pod, change in moves:
         for each in state.catalog.budgets_of(pod):
-            if (counts := followed.budgets.get((each.namespace, each.name))) is not None:
+            if (counts := followed.get((each.namespace, each.name))) is not None:
                 _count(counts, pod, change)
-    followed.moves_seen, key = len(state.moves), (budget.namespace, budget.name)
-    if key not in followed.budgets:
-        followed.budgets[key] = _counted(query, state)
-    return followed.budgets[key].values()
+    if (key := (budget.namespace, budget.name)) not in followed:
+        followed[key] = _counted(query, state)
+    return followed[key].values()
 
 
 def _counted(query: Selected, state: State) -> _Counts:

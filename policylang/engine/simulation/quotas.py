@@ -6,10 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
-import numpy as np
 from attrs import frozen
 
-from policylang.cluster.arrays import Row
 from policylang.cluster.catalog import Catalog, Identity, identity
 from policylang.cluster.claim import Claim
 from policylang.cluster.kinds import NEEDED_BY_PODS
@@ -213,15 +211,30 @@ class _Meter:
 def _counted(meter: _Meter, state: State, pending: Pending) -> Amounts:
     """What the namespace's pods and claims take."""
 
-    def stored_claims() -> Row:
-        usage = meter.of_objects(meter.catalog.all(Claim, meter.namespace))
-        return np.array([usage[name] for name in meter.names], np.float64)
-
-    bound = state.measure(Tagged(("namespace", meter.namespace)), meter).sum(axis=0)
-    total = bound + meter.catalog.memo(meter, stored_claims)
+    total = _stored(meter, state)
     for pod, count in pending.alike(meter.namespace):
-        total += np.array(meter(pod), np.float64) * count
-    return dict(zip(meter.names, map(int, total), strict=True))
+        total = _plus(total, meter(pod), count)
+    return dict(zip(meter.names, total, strict=True))
+
+
+def _stored(meter: _Meter, state: State) -> list[int]:
+    """What its bound pods and stored claims take. They are gone through once for each fork."""
+    followed: dict[str, dict[_Meter, list[int]]]
+    followed, moves = state.following("quotas")
+    for pod, change in moves:
+        for each, total in (totals := followed.get(pod.namespace, {})).items():
+            totals[each] = _plus(total, each(pod), change)
+    if meter not in (totals := followed.setdefault(meter.namespace, {})):
+        catalog = meter.catalog
+        claims = catalog.memo(meter, lambda: meter.of_objects(catalog.all(Claim, meter.namespace)))
+        bound = state.measure(Tagged(("namespace", meter.namespace)), meter)
+        sums = bound.reshape(len(bound), len(meter.names)).sum(axis=0).tolist()
+        totals[meter] = [int(n) + claims[name] for name, n in zip(meter.names, sums, strict=True)]
+    return totals[meter]
+
+
+def _plus(total: list[int], amounts: list[int], times: int) -> list[int]:
+    return [so_far + amount * times for so_far, amount in zip(total, amounts, strict=True)]
 
 
 @lru_cache(maxsize=_CACHED_TEMPLATES)

@@ -391,7 +391,7 @@ class Simulation:
         )
 
     def update_nodes(self, nodes: Iterable[Node]) -> None:
-        """Cordon or taint nodes, or undo that. Their names, labels and sizes must stay."""
+        """Cordon or taint nodes, or undo that. All else about them must stay."""
         self.state.update_nodes(nodes)
         self._failures.clear()
 

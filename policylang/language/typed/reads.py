@@ -21,6 +21,7 @@ from policylang.language.typed.types import NODE, POD
 from policylang.language.typed.vocabulary import FIELDS, Origin
 
 BY_ROW = frozenset(["node", "each", "pods", "nodes"])
+NODE_STATUS = ("taints", "conditions")
 _HOSTNAME = "kubernetes.io/hostname"
 
 
@@ -95,6 +96,11 @@ def reads_clock(expression: Expression) -> bool:
 def reads_occupants(expression: Expression) -> bool:
     """Whether binding or evicting pods can change it."""
     return "pods" in expression.reads or bool(subjects_read(expression, "occupants"))
+
+
+def reads_node_status(expression: Expression) -> bool:
+    """Whether a cordon or an outage can change it."""
+    return any(isinstance(part, Field) and part.name in NODE_STATUS for part in walk(expression))
 
 
 def is_fixed(expression: Expression) -> bool:

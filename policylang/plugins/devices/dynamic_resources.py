@@ -186,7 +186,7 @@ class _Needs:
         table = self.state.nodes
         return Rejection(
             "resourceclaim not available on the node",
-            at(table.memo(selector, lambda: ~table.matching_any(selector)), nodes),
+            at(table.fixed_memo(selector, lambda: ~table.matching_any(selector)), nodes),
             lambda node: (
                 f"claim {claim.key[2]} is allocated, and {why_unmatched(selector, table[node])}"
             ),

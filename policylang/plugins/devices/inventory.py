@@ -23,7 +23,6 @@ NO, YES, ERROR = range(3)
 """What a selector says of a device."""
 
 _CACHED_ANSWERS = 1024
-_KEY = "device inventory"
 
 
 @frozen(eq=False)
@@ -66,7 +65,6 @@ class Inventory:
         self.invalid: list[Pool] = []
         self.memo = Memo(_CACHED_ANSWERS)
         """`memo(key, compute)` caches what depends on the devices and the catalog alone."""
-        self.position = table.position
         own: dict[str, list[tuple[Pool, list[Device]]]] = defaultdict(list)
         shared: list[tuple[Pool, list[Device]]] = []
         order: dict[Pool, int] = {}
@@ -96,14 +94,7 @@ class Inventory:
 
     @classmethod
     def of(cls, state: State) -> Inventory:
-        def latest() -> Inventory:
-            """A cordon makes a new table with the same positions, and changes no device."""
-            known: Inventory | None = state.catalog.memo.get(_KEY)
-            if known is None or known.position is not state.nodes.position:
-                state.catalog.memo.put(_KEY, known := cls(state.nodes, state.catalog))
-            return known
-
-        return state.lasting_memo(_KEY, latest)
+        return state.lasting_memo("devices", lambda: cls(state.nodes, state.catalog))
 
     def _add(self, pool: Pool, devices: list[Device]) -> Run:
         self.devices += devices

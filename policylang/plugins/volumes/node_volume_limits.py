@@ -116,7 +116,8 @@ def _attached(driver: str, state: State, *, with_attachments: bool) -> Row:
 
     def compute(state: State, nodes: Indexes) -> Row:
         def handles(pods: Iterable[Pod]) -> set[str]:
-            return {each for pod in pods for each in _attachments(pod, state).get(driver, ())}
+            mounting = (pod for pod in pods if pod.spec.claims or pod.spec.disks)
+            return {each for pod in mounting for each in _attachments(pod, state).get(driver, ())}
 
         victims: dict[str, list[Pod]] = defaultdict(list)
         for each in state.on_trial if reported else ():

@@ -1,0 +1,62 @@
+"""Caches that outlast a cordon or an outage give what a state without any does."""
+
+import random
+
+import numpy as np
+import pytest
+
+import policylang
+from policylang.cluster.node_table import NodeTable
+from policylang.cluster.pod_table import PodTable
+from policylang.cluster.state import State
+from policylang.engine.policy import compiled_of, snapshot_of
+from policylang.engine.scheduler.evaluation import explain_pod
+from policylang.engine.simulation.eviction import cordoned
+from policylang.engine.simulation.simulation import Simulation
+from policylang.engine.simulation.unreachable import unreachable
+from tests.engine.whatifs.manifests import node, pod
+
+CORDON = '"node.kubernetes.io/unschedulable"'
+RULES = (
+    f"require a: not ({CORDON} in node.taints)",
+    'require a: (node.conditions["Ready"] ?? "True") == "True"',
+    "require a: count(key in keys(node.taints)) == 0",
+    f"require a: count(p in node.pods where {CORDON} in p.node.taints) == 0",
+    f'prefer a: lowest count(p in node.domain("rack").pods where {CORDON} in p.node.taints)',
+    f"require a: count(p in node.pods) < count(n in cluster.nodes where {CORDON} in n.taints)",
+    "require a: count(p in node.pods) < count(n in cluster.nodes) - 3",
+)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("rule", RULES)
+def test_a_pod_is_explained_as_on_a_cluster_that_is_built_anew(rule, seed):
+    rng, names = random.Random(seed), "abcdef"
+    nodes = [node(name, labels={"rack": rng.choice("xy")}) for name in names]
+    pods = [pod(f"{name}{n}", on=name) for name in names for n in range(3)]
+    cluster = policylang.load_cluster(*nodes, *pods, pod("urgent", priority=9))
+    policy = compiled_of(policylang.compile_policy(rule))
+    simulation, (urgent,) = Simulation(policy, snapshot_of(cluster)), cluster.pending
+    state = simulation.state
+
+    def change_and_compare():
+        position = rng.choice(state.live.tolist())
+        if rng.random() < 0.15 and len(state.live) > 3:
+            state.remove_nodes(np.array([position]))
+        else:
+            change = rng.choice((cordoned, cordoned, unreachable, lambda same: same))
+            simulation.update_nodes([change(cluster.nodes[position])])
+        compare()
+
+    def compare():
+        live = NodeTable(state.nodes[each] for each in state.live.tolist())
+        anew = State(live, PodTable(state.pods()), state.catalog)
+        found, expected = (explain_pod(policy.pipeline, urgent, each) for each in (state, anew))
+        assert found.to_json() == expected.to_json()
+
+    compare()
+    for _ in range(6):
+        change_and_compare()
+        with simulation.attempt():
+            change_and_compare()
+        compare()
