@@ -24,7 +24,7 @@ RULES = (
     f"require a: count(p in node.pods where {CORDON} in p.node.taints) == 0",
     f'prefer a: lowest count(p in node.domain("rack").pods where {CORDON} in p.node.taints)',
     f"require a: count(p in node.pods) < count(n in cluster.nodes where {CORDON} in n.taints)",
-    "require a: count(p in node.pods) < count(n in cluster.nodes) - 3",
+    "require a: count(p in node.pods) < 6 - count(n in cluster.nodes)",
 )
 
 
@@ -60,3 +60,14 @@ def test_a_pod_is_explained_as_on_a_cluster_that_is_built_anew(rule, seed):
         with simulation.attempt():
             change_and_compare()
         compare()
+
+
+def test_victims_are_sought_again_once_a_node_that_a_rule_counts_has_gone():
+    rule = "require a: count(p in node.pods) < 3 - count(n in cluster.nodes)"
+    pods = (pod(f"on-{name}", on=name) for name in "abc")
+    cluster = policylang.load_cluster(*map(node, "abc"), *pods, pod("urgent", priority=9))
+    pipeline = compiled_of(policylang.compile_policy(rule)).pipeline
+    state, (urgent,) = snapshot_of(cluster).state.fork(), cluster.pending
+    assert explain_pod(pipeline, urgent, state).preemption is None
+    state.remove_nodes(np.array([2]))
+    assert explain_pod(pipeline, urgent, state).preemption.victims == ("default/on-a",)

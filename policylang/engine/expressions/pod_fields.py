@@ -235,7 +235,7 @@ def pod_column(state: State, name: str, key: str | None, type_: Type) -> PodColu
 
     if column is None:
         is_mixed = FIELDS[POD][name].origin in ("controllers", "namespaces")
-        memo = state.memo if is_mixed else state.table.memo
+        memo = state.lasting_memo if is_mixed else state.table.memo
         column = memo(identity, lambda: PodColumn(type_).load(state.table, field, read))
         if column.size == size:
             return column

@@ -85,7 +85,7 @@ class CompiledPolicy:
 
     @cached_property
     def reads_annotations(self) -> bool:
-        """Those of the pod being placed. Network plugins give each running pod some of its own."""
+        """Those of pods. Network plugins give each running pod some of its own."""
         return self.rules.makes_requests or any(
             map(_reads_annotations, (*self.checked.predicates, *self.checked.priorities))
         )

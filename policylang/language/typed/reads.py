@@ -52,9 +52,11 @@ def reads_pod_name(expression: Expression) -> bool:
 
 
 def reads_pod_annotations(expression: Expression) -> bool:
+    """A Job's pod has its ordinal among them."""
     return any(
-        isinstance(part, Field) and (part.subject, part.name) == ("pod", "annotations")
+        part.subject in ("pod", "each") and part.name in ("annotations", "ordinal")
         for part in walk(expression)
+        if isinstance(part, Field)
     )
 
 

@@ -22,7 +22,6 @@ from policylang.plugins.node_ports import NodePorts
 from policylang.plugins.node_resources_fit import NodeResourcesFit
 from policylang.plugins.pod_affinity.plugin import InterPodAffinity
 from policylang.plugins.pod_affinity.terms import targets
-from policylang.plugins.registry import BUILT_IN
 
 
 @frozen(eq=False)
@@ -39,11 +38,9 @@ class Group:
 
 def cohorts(pods: Iterable[Pod], policy: CompiledPolicy) -> list[list[Pod]]:
     """Pods that the predicates can tell apart by their names alone."""
-    plugins = (type(each.plugin).__name__ for each in policy.pipeline.predicates)
-    reads_annotations = not all(each in BUILT_IN for each in plugins)
     found: dict[Hashable, list[Pod]] = defaultdict(list)
     for pod in pods:
-        annotations = (*pod.annotations.items(),) if reads_annotations else ()
+        annotations = (*pod.annotations.items(),) if policy.reads_annotations else ()
         key = pod.spec, pod.namespace, pod.owner, pod.terminating, annotations
         found[key, pod.is_static, is_healthy(pod), *pod.labels.items()].append(pod)
     return list(found.values())
