@@ -83,6 +83,14 @@ def test_the_rule_responsible_is_the_one_that_changed_not_the_largest():
     assert changes(new, rules, cluster, pods) == [("one", "moved", "b", "a", "small", False)]
 
 
+def test_a_dropped_priority_is_responsible_for_the_lead_that_it_gave():
+    cluster, liking = [node("a"), node("b")], 'prefer liking: if node.name == "b" then 9 else 0 '
+    cluster[0]["status"]["images"] = [{"names": ["app:2"], "sizeBytes": 4 << 30}]
+    (moved,) = diff(liking + "prefer ImageLocality", liking, cluster, [pod("one")]).pods
+    assert (moved.old, moved.new, moved.rule) == ("a", "b", "ImageLocality")
+    assert "no longer favours a over b, as it did by 100 points" in moved.detail
+
+
 def test_a_dropped_predicate_is_responsible_for_the_node_that_it_opens():
     liking = 'prefer liking: node.name == "b" '
     assert changes(liking + ONLY_A, liking, [node("a"), node("b")], [pod("one")]) == [

@@ -64,10 +64,10 @@ def test_a_pod_is_explained_as_on_a_cluster_that_is_built_anew(rule, seed):
 
 def test_victims_are_sought_again_once_a_node_that_a_rule_counts_has_gone():
     rule = "require a: count(p in node.pods) < 3 - count(n in cluster.nodes)"
-    pods = (pod(f"on-{name}", on=name) for name in "abc")
+    pods = (pod(f"on-{name}", on=name, priority=int(name == "a")) for name in "abc")
     cluster = policylang.load_cluster(*map(node, "abc"), *pods, pod("urgent", priority=9))
     pipeline = compiled_of(policylang.compile_policy(rule)).pipeline
     state, (urgent,) = snapshot_of(cluster).state.fork(), cluster.pending
     assert explain_pod(pipeline, urgent, state).preemption is None
     state.remove_nodes(np.array([2]))
-    assert explain_pod(pipeline, urgent, state).preemption.victims == ("default/on-a",)
+    assert explain_pod(pipeline, urgent, state).preemption.victims == ("default/on-b",)

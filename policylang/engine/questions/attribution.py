@@ -96,8 +96,10 @@ def _rejection(evaluation: Evaluation, node: int, verb: str) -> Attribution | No
 def _margins(evaluation: Evaluation, node: int, other: int) -> dict[str, int]:
     """By how much each priority puts one feasible node above another."""
     first, second = np.searchsorted(evaluation.judgement.feasible, [node, other])
-    scores = evaluation.ranking.scores
-    return {rule: weight * int(row[first] - row[second]) for rule, (weight, row) in scores.items()}
+    return {
+        rule: weight * (int(row[first]) - int(row[second]))  # a row may be unsigned
+        for rule, (weight, row) in evaluation.ranking.scores.items()
+    }
 
 
 def _points(margin: int) -> str:
