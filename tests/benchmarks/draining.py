@@ -12,7 +12,7 @@ def running_and_unbound(scene: Scene) -> tuple:
     items = scene.items("cluster")
     others = [item for item in items if item["kind"] != "Pod"]
     pods = [item for item in items if item["kind"] == "Pod"]
-    budgets = [_budget(item) for item in others if item["kind"] == "ReplicaSet"]
+    budgets = [budget_of(item) for item in others if item["kind"] == "ReplicaSet"]
     running, bare = policylang.load_cluster(*items, *budgets), policylang.load_cluster(*others)
     return running, bare, policylang.load_workloads(*map(_unbound, pods))
 
@@ -33,7 +33,7 @@ def _unbound(pod: Json) -> Json:
     return pod | {"spec": {key: value for key, value in pod["spec"].items() if key != "nodeName"}}
 
 
-def _budget(replica_set: Json) -> Json:
+def budget_of(replica_set: Json) -> Json:
     return {
         "apiVersion": "policy/v1",
         "kind": "PodDisruptionBudget",
