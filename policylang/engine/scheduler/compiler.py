@@ -25,7 +25,7 @@ def plugin_of(rule: Rule) -> str | None:
     return rule.body.plugin if isinstance(rule.body, PluginCall) else None
 
 
-def _reads_annotations(rule: Rule) -> bool:
+def may_read_annotations(rule: Rule) -> bool:
     if rule.when and reads_pod_annotations(rule.when):
         return True
     if isinstance(rule.body, PluginCall):
@@ -86,9 +86,8 @@ class CompiledPolicy:
     @cached_property
     def reads_annotations(self) -> bool:
         """Those of pods. Network plugins give each running pod some of its own."""
-        return self.rules.makes_requests or any(
-            map(_reads_annotations, (*self.checked.predicates, *self.checked.priorities))
-        )
+        rules = (*self.checked.predicates, *self.checked.priorities)
+        return self.rules.makes_requests or any(map(may_read_annotations, rules))
 
     @cached_property
     def allows_shortcuts(self) -> bool:
