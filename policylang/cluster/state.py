@@ -105,7 +105,7 @@ class State:
         self.touched: list[int] = []
         """The node of each change since the tables, to its pods or to itself, in order."""
         self._moves: list[tuple[int, int]] = []
-        """For each change to the pods: the pod's number, and 1 if it came or -1 if it left."""
+        """Since it was forked: each pod's number, and 1 if it came or -1 if it left."""
         self.on_trial: Sequence[Pod] = ()
         """The pods that preemption is thinking of evicting."""
         self.nominated: Mapping[str, Pod] = {}
@@ -118,7 +118,8 @@ class State:
         self._added_on: dict[int, tuple[int, ...]] = {}
         self._added_number: dict[tuple[str, str], int] = {}
         self.usage = Usage.of(nodes, pods, self._node_of)
-        self._owns_node_of = False
+        self._columns: dict[Hashable, Row] = {}
+        self._owns_node_of, self._owns_added = False, True
         self._reset_caches()
         self._ratings = Memo(nodes.cache_size)
         self._only_binds_since = 0
@@ -141,17 +142,26 @@ class State:
 
     def fork(self, catalog: Catalog | None = None) -> State:
         """A copy to change, with another catalog if one is given. It shares the indexes."""
-        twin: State = copy.copy(self)
-        twin.reserved, twin.notices, twin.touched = self.reserved.copy(), [], self.touched.copy()
-        twin._moves = self._moves.copy()
-        twin.usage, twin._added = self.usage.copy(), self._added.copy()
-        twin._added_on, twin._added_number = self._added_on.copy(), self._added_number.copy()
-        twin._node_of = self._node_of.copy() if self._owns_node_of else self._node_of
-        twin._reset_caches()
-        twin._ratings = Memo(self.nodes.cache_size)
+        twin: State = self.trial()
+        twin._own_added()
         if catalog is not None:
             twin._rebase(catalog)
         return twin
+
+    def trial(self) -> State:
+        """A quicker fork for taking pods out and back, which holds until this state changes."""
+        twin: State = copy.copy(self)
+        twin.reserved, twin.notices, twin.touched = self.reserved.copy(), [], self.touched.copy()
+        twin.usage, twin._moves, twin._owns_added = self.usage.copy(), [], False
+        twin._node_of = self._node_of.copy() if self._owns_node_of else self._node_of
+        twin._reset_caches()
+        twin._ratings = Memo(self.nodes.cache_size)
+        return twin
+
+    def _own_added(self) -> None:
+        self._added, self._columns = self._added.copy(), self._columns.copy()
+        self._added_on, self._added_number = self._added_on.copy(), self._added_number.copy()
+        self._owns_added = True
 
     def _rebase(self, catalog: Catalog) -> None:
         """Start anew every cache that reads the other objects."""
@@ -313,14 +323,15 @@ class State:
             row = np.fromiter(map(read, table.index.pods if by_cohort else table.pods), dtype)
             return row.take(table.cohort) if by_cohort else row
 
-        added = np.fromiter(map(read, self._added.pods), dtype)
-        return np.concatenate((table.memo(("column", key), loaded), added))
+        row = self._columns.get(key)
+        if row is None:
+            row = table.memo(("column", key), loaded)
+        if unread := self._added.pods[len(row) - len(table) :]:
+            row = self._columns[key] = np.concatenate((row, np.fromiter(map(read, unread), dtype)))
+        return row
 
     def requests(self) -> Mapping[str, Row]:
         """For each resource that some pod requests, the amounts by pod number."""
-
-        def named(pods: Iterable[Pod]) -> set[str]:
-            return {name for spec in {pod.spec for pod in pods} for name in spec.footprint.requests}
 
         def amounts(name: str) -> Row:
             return self.column(
@@ -330,8 +341,7 @@ class State:
                 by_cohort=True,
             )
 
-        loaded = self.table.memo("resources", lambda: named(self.table.index.pods))
-        return {name: amounts(name) for name in {PODS, *loaded, *named(self._added.pods)}}
+        return {name: amounts(name) for name in self.usage.resources}
 
     def select(self, query: Query) -> Indexes:
         """The numbers of the pods that match, ascending."""
@@ -499,7 +509,9 @@ class State:
     def restore(self, number: int) -> None:
         """Undo `remove`."""
         pod = self.pod(number)
-        if (pod.namespace, pod.name) in self._added_number:
+        if self._added_number.get((pod.namespace, pod.name), number) != number:
+            if not self._owns_added:
+                self._own_added()
             self._added_number[pod.namespace, pod.name] = number
         node = self.nodes.position[pod.node_name]
         self.usage.change(pod.spec.footprint, node, 1)
@@ -522,6 +534,8 @@ class State:
         self._node_of, self._owns_node_of = np.concatenate((self._node_of, spare)), True
 
     def _add(self, pod: Pod, node: int) -> int:
+        if not self._owns_added:
+            self._own_added()
         added = self._added
         number = len(self.table.pods) + len(added.pods)
         if number == len(self._node_of):

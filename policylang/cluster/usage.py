@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 from attrs import define, field
 
@@ -57,6 +59,11 @@ class Usage:
             for name in (CPU, MEMORY)
         }
         return cls(nodes, free, as_scored, excess)
+
+    @property
+    def resources(self) -> Iterable[str]:
+        """Among them are all that some pod has requested."""
+        return self._free.keys()
 
     def free(self, resource: str) -> IntRow:
         """Allocatable less requested, which is negative on an overcommitted node."""

@@ -155,6 +155,15 @@ def urgent_pending(count: int) -> list[Json]:
     return [pod(f"urgent-{index}", "urgent", cpu="6", priority=1000) for index in range(count)]
 
 
+def full_and_ranked(count: int) -> list[Json]:
+    """Full nodes, whose pods have four priorities."""
+    pods = (
+        pod(f"old-{n}", f"app-{n // 8}", n % count, cpu="2", priority=n // count % 4)
+        for n in range(8 * count)
+    )
+    return [*nodes(count), *pods]
+
+
 BY_PREFIX = "prefer apart: lowest count(p in node.pods where starts_with(p.name, pod.workload))"
 SHAPES: dict[str, Callable[[int], Shape]] = {
     "replicas": lambda n: Shape("place", running(n), [workload("web", 2 * n)]),
@@ -169,6 +178,7 @@ SHAPES: dict[str, Callable[[int], Shape]] = {
     "preempt-budgets": lambda n: Shape(
         "explain", [*running(n, "2"), URGENT, *budgets(n)], urgent(1)
     ),
+    "full-outage": lambda n: Shape(f"place --down-each {ZONE} --jobs 1", full_and_ranked(n)),
     "explain-urgent": lambda n: Shape("explain", [*running(n, "2"), *urgent_pending(n // 10)]),
     "explain-json": lambda n: Shape("explain -o json", [*running(n), *pending(n)]),
 }

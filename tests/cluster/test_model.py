@@ -73,3 +73,23 @@ def test_an_updated_table_has_the_new_nodes_and_leaves_the_old_one_alone():
     assert twice.all == (twice[0], twice[1], twice[-1]) == (a, new_b, c)
     assert twice.cordoned.tolist() == [False, True, False]
     assert (table.all, once[-1]) == ((a, b, c), new_c)
+
+
+def test_a_trial_leaves_the_state_that_it_shares_its_added_pods_with_alone():
+    cluster = policylang.load_cluster(node("a"), pod("old", nodeName="a"))
+    state, (old,) = cluster._snapshot.state.fork(), cluster.pods
+    state.remove(0)
+    state.bind(old.but(uid="successor"), 0)
+
+    def seen(each):
+        uids = each.column("has uid", lambda pod: bool(pod.uid), bool).tolist()
+        return each.find("default", "old"), each.pods_on(0), uids
+
+    before = seen(state)
+    restoring, binding = state.trial(), state.trial()
+    restoring.remove(1)
+    restoring.restore(0)
+    binding.bind(old.but(name="guest"), 0)
+    assert seen(restoring) == (0, [0], [False, True])
+    assert seen(binding) == (1, [1, 2], [False, True, False])
+    assert seen(state) == before == (1, [1], [False, True])

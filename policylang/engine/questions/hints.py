@@ -10,7 +10,7 @@ from attrs import evolve
 from policylang.cluster.claim import Claim
 from policylang.cluster.pod import Pod
 from policylang.engine.scheduler.pipeline import CompiledRule, Pipeline
-from policylang.engine.scheduler.preemption import find_eviction
+from policylang.engine.scheduler.preemption import can_preempt
 from policylang.engine.simulation import quotas
 from policylang.engine.simulation.controllers.readiness import failing_ordered_pods
 from policylang.engine.simulation.results import Rollout, WorkloadStatus
@@ -132,7 +132,7 @@ def _second_chance(pod: Pod, simulation: Simulation) -> Iterator[Notice]:
     elif _waits_only_for_new_volumes(pod, simulation):
         text = "it waits only for a new volume, and would fit if that is made within a node's reach"
         yield notice("unprovisioned-volume", subject, text)
-    elif not simulation.preempt and find_eviction(pipeline, pod, state, judgement):
+    elif not simulation.preempt and can_preempt(pipeline, pod, state, judgement):
         text = "a cluster would evict pods of lower priority to make room; --preempt does so too"
         yield notice("would-preempt", subject, text)
 

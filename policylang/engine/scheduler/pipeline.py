@@ -80,7 +80,7 @@ class Pipeline:
     trials: tuple[CompiledRule[Predicate], ...] = ()
     """`warn` rules, which refuse no node."""
 
-    @property
+    @cached_property
     def local(self) -> Pipeline:
         """Without the predicates that make requests, which cannot judge an imagined state."""
         return evolve(

@@ -38,13 +38,7 @@ def find_eviction(
     pipeline: Pipeline, pod: Pod, state: State, judgement: Judgement
 ) -> Eviction | None:
     """The least harmful eviction over all nodes; ties go to the first by name."""
-    if len(judgement.feasible) or pod.spec.preemption_policy == "Never":
-        return None
-    nodes = judgement.nodes
-    candidate = state.row("lowest priority", _lowest_priorities)[nodes] < pod.priority
-    for _, rejection in judgement.rejections:
-        if not rejection.curable:
-            candidate &= ~rejection.failed
+    nodes, candidate = judgement.nodes, _candidates(pod, state, judgement)
     if not candidate.any():
         return None
     local = pipeline.local
@@ -58,7 +52,7 @@ def find_eviction(
         harms = _harms(deciding, pod, state, rest)
         first = np.lexsort(harms.T[::-1])[0]
         queue.append((tuple(harms[first].tolist()), int(rest[first]), deciding))
-    trial = state.fork()
+    trial = state.trial()
     best: tuple[Harm, int, tuple[int, ...]] | None = None
     for least, node, rules in sorted(queue, key=lambda each: each[:2]):
         if best and (least, node) > best[:2]:
@@ -67,6 +61,26 @@ def find_eviction(
             option = harm(*found, state), node, found[0]
             best = min(best, option) if best else option
     return Eviction(*best[1:]) if best else None
+
+
+def can_preempt(pipeline: Pipeline, pod: Pod, state: State, judgement: Judgement) -> bool:
+    """Whether `find_eviction` finds one, which the first few nodes mostly show."""
+    first = judgement.nodes[_candidates(pod, state, judgement)][:_FEW_NODES].tolist()
+    if any(_victims(pipeline.local, pod, state.trial(), node) for node in first):
+        return True
+    return find_eviction(pipeline, pod, state, judgement) is not None
+
+
+def _candidates(pod: Pod, state: State, judgement: Judgement) -> Mask:
+    """The nodes that have a pod of lower priority, and fail only what an eviction may cure."""
+    nodes = judgement.nodes
+    if len(judgement.feasible) or pod.spec.preemption_policy == "Never":
+        return np.zeros(len(nodes), np.bool_)
+    candidate: Mask = state.row("lowest priority", _lowest_priorities)[nodes] < pod.priority
+    for _, rejection in judgement.rejections:
+        if not rejection.curable:
+            candidate &= ~rejection.failed
+    return candidate
 
 
 def _independent(
@@ -115,10 +129,10 @@ def _harms(rules: Pipeline, pod: Pod, state: State, nodes: Indexes) -> Row:
 
 
 def _try_nodes(rules: Pipeline, pod: Pod, state: State, nodes: Indexes) -> Row:
-    trial = state.fork()
+    trial = state.trial()
     trial.nominated = {}
     if len(nodes) > _FEW_NODES and all(
-        state.usage.requested(name).max() < _SAFE_SUM for name in state.requests()
+        state.usage.requested(name).max() < _SAFE_SUM for name in state.usage.resources
     ):
         return harms_in_rounds(rules, pod, trial, nodes)
     found = (_victims(rules, pod, trial, node) for node in nodes.tolist())

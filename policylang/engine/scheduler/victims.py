@@ -99,7 +99,7 @@ def harms_in_rounds(pipeline: Pipeline, pod: Pod, state: State, nodes: Indexes) 
     hosts = state.node_of[lower]
     turns = np.lexsort((~guarded, hosts))
     rounds = _ranks(hosts)
-    trial, requests = state.fork(), state.requests()
+    trial, requests = state.trial(), state.requests()
     trial.on_trial = LazySequence(len(lower), lambda some: [*map(state.pod, lower[some].tolist())])
     trial.move_all(lower, hosts, requests, on=False)
     hopeful = mask_of(pipeline.judge(pod, trial, nodes).feasible, len(state.nodes))

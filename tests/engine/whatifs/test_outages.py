@@ -241,3 +241,13 @@ def test_each_successor_is_judged_by_its_own_annotations_where_a_rule_reads_them
     assert [each.annotations for each in plan.cluster.pods] == [
         {"home": home, "team": "new"} for home in "bcb"
     ]
+
+
+@pytest.mark.parametrize("roomy", ["b", "g", None])
+def test_preemption_is_suggested_whichever_node_it_would_work_on(roomy):
+    nodes = [node(name, 4 if name in ("a", roomy) else 2) for name in "abcdefg"]
+    low = [pod(f"low-{name}", on=name, cpu=2) for name in "bcdefg"]
+    urgent = pod("urgent", on="a", owner=OWNED, cpu=3, priority=9)
+    plan = place([*nodes, *low, urgent], without=["a"])
+    assert fates(plan) == {"urgent": "unschedulable"}
+    assert ("would-preempt" in codes(plan)) == bool(roomy)
