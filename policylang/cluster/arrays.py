@@ -65,6 +65,9 @@ class Memo:
             self._entries.clear()
         self._entries[key] = value
 
+    def pop(self, key: Hashable) -> Any:
+        return self._entries.pop(key, None)
+
     def __call__(self, key: Hashable, compute: Callable[[], T]) -> T:
         value: T = self._entries.get(key, self)
         if value is self:

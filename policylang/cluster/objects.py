@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import datetime
+from functools import cached_property
 from typing import ClassVar, Literal
 
 from attrs import field, frozen
@@ -19,6 +20,7 @@ from policylang.cluster.devices import (
     ResourceSlice,
 )
 from policylang.cluster.pod import Owner, Pod, Toleration
+from policylang.cluster.queries import Selected
 from policylang.cluster.resources import Thousandths
 from policylang.cluster.selectors import Labels, NodeSelector, Requirement, Selector
 from policylang.cluster.storage import StorageCapacity, VolumeAttachment
@@ -158,6 +160,12 @@ class DisruptionBudget(_Named):
     expected_pods: int = 0
     disruptions_allowed: int = 0
     disrupted_pods: frozenset[str] = frozenset()
+
+    @cached_property
+    def covered(self) -> Selected:
+        """Without a selector, it covers no pod."""
+        namespaces = frozenset([] if self.selector is None else [self.namespace])
+        return Selected(self.selector or Selector(), namespaces)
 
 
 @frozen(kw_only=True)

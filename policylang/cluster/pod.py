@@ -243,14 +243,12 @@ class Pod:
         draft.__class__ = Pod
         return draft  # type: ignore[no-any-return]
 
-    def is_twin_of(self, other: Pod, *, by_annotations: bool) -> bool:
-        """Whether two pods that wait for a node differ only in name, age and maybe annotations.
+    def is_twin_of(self, other: Pod) -> bool:
+        """Whether two pods that wait for a node differ only in name, age and annotations.
 
         One without an owner is a workload of its own, and each has device claims of its own.
         """
         if self.owner is None or self.spec.device_claims:
-            return False
-        if by_annotations and self.annotations != other.annotations:
             return False
         return _shared_by_twins(self) == _shared_by_twins(other)
 

@@ -12,7 +12,7 @@ from policylang.cluster.node import HOSTNAME
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
 from policylang.engine.scheduler.pipeline import CompiledRule
-from policylang.language.typed.expressions import Expression, Field, walk
+from policylang.language.typed.expressions import Field, walk
 from policylang.language.typed.policy import Formula, Rule
 from policylang.language.typed.reads import reads_occupants
 from policylang.plugins.guarded import Guarded
@@ -42,7 +42,7 @@ class Batches:
         self._ignores_pods = {
             rule.name
             for rule in rules
-            if isinstance(rule.body, Formula) and not any(map(reads_occupants, _expressions(rule)))
+            if isinstance(rule.body, Formula) and not any(map(reads_occupants, rule.expressions))
         }
         hostnames = state.nodes.label(HOSTNAME)
         self._has_hostnames = len(hostnames.values) == len(state.nodes)
@@ -95,13 +95,8 @@ class Batches:
         return [*domains, chosen_by(pod.spec, nodes), barred_by_taints(pod.spec, nodes)]
 
 
-def _expressions(rule: Rule) -> list[Expression]:
-    body = rule.body.expression if isinstance(rule.body, Formula) else None
-    return [each for each in (body, rule.when) if each is not None]
-
-
 def _own_fields(rule: Rule) -> list[Callable[[Pod], Hashable]]:
-    parts = (part for expression in _expressions(rule) for part in walk(expression))
+    parts = (part for expression in rule.expressions for part in walk(expression))
     read = {part.name for part in parts if isinstance(part, Field) and part.subject == "pod"}
     return [field for name, field in _OWN_FIELDS.items() if name in read]
 

@@ -158,7 +158,6 @@ def lose_each(
         found = [*hints(simulation), *simulation.warnings()]
         if is_local and outage.survives and simulation.close_ties:
             found += lucky(simulation, partial(failing, value))
-        del simulation  # so that the next fork gets its memory, which is warm
         differs = (
             compare
             and outage.survives

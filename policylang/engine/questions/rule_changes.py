@@ -12,7 +12,7 @@ from policylang.errors import Source
 from policylang.language.syntax.printing import literal
 from policylang.language.syntax.tokens import scan
 from policylang.language.typed.expressions import Constant, Data, Expression, Operation, walk
-from policylang.language.typed.policy import CheckedPolicy, Formula, PluginCall, Rule
+from policylang.language.typed.policy import CheckedPolicy, PluginCall, Rule
 from policylang.records import Record
 
 
@@ -112,10 +112,9 @@ def _tables(rule: Rule, policy: CheckedPolicy) -> dict[str, Data]:
     """Those that it reads, each by its first `let`, or else as `data(...)`."""
     lets = reversed([*policy.lets.values()])
     names = {(let.value, let.value.file): let.name for let in lets if isinstance(let.value, Data)}
-    holders = rule.when, rule.body.expression if isinstance(rule.body, Formula) else None
     return {
         names.get((part, part.file), f"data({literal(part.file)})"): part
-        for holder in filter(None, holders)
+        for holder in rule.expressions
         for part in walk(holder)
         if isinstance(part, Data)
     }

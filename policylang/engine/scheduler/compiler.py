@@ -26,11 +26,8 @@ def plugin_of(rule: Rule) -> str | None:
 
 
 def may_read_annotations(rule: Rule) -> bool:
-    if rule.when and reads_pod_annotations(rule.when):
-        return True
-    if isinstance(rule.body, PluginCall):
-        return rule.body.plugin not in BUILT_IN
-    return reads_pod_annotations(rule.body.expression)
+    is_outside = isinstance(rule.body, PluginCall) and rule.body.plugin not in BUILT_IN
+    return is_outside or any(map(reads_pod_annotations, rule.expressions))
 
 
 @frozen(eq=False)
@@ -83,8 +80,14 @@ class CompiledPolicy:
         """Whether the predicates might pass one pod and fail another that differs only in name."""
         return any(each.traits.reads_names for each in self.rules.predicates)
 
+    def are_twins(self, pod: Pod, other: Pod) -> bool:
+        """Whether only a rule that reads names can tell two pods apart."""
+        if self._reads_annotations and pod.annotations != other.annotations:
+            return False
+        return pod.is_twin_of(other)
+
     @cached_property
-    def reads_annotations(self) -> bool:
+    def _reads_annotations(self) -> bool:
         """Those of pods. Network plugins give each running pod some of its own."""
         rules = (*self.checked.predicates, *self.checked.priorities)
         return self.rules.makes_requests or any(map(may_read_annotations, rules))

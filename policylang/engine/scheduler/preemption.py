@@ -66,7 +66,10 @@ def find_eviction(
 def can_preempt(pipeline: Pipeline, pod: Pod, state: State, judgement: Judgement) -> bool:
     """Whether `find_eviction` finds one, which the first few nodes mostly show."""
     first = judgement.nodes[_candidates(pod, state, judgement)][:_FEW_NODES].tolist()
-    if any(_victims(pipeline.local, pod, state.trial(), node) for node in first):
+    if not first:
+        return False
+    trial = state.trial()
+    if any(_victims(pipeline.local, pod, trial, node) for node in first):
         return True
     return find_eviction(pipeline, pod, state, judgement) is not None
 

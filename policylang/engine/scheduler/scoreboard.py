@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from policylang.cluster.arrays import Indexes, Mask, Row
+from policylang.cluster.arrays import Indexes, Mask, Memo, Row
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import Rater, State
 from policylang.engine.scheduler.compiler import CompiledPolicy
@@ -25,7 +25,7 @@ class Scoreboards:
 
     def __init__(self, policy: CompiledPolicy) -> None:
         self._policy = policy
-        self._boards: dict[Hashable, Scoreboard] = {}
+        self._boards = Memo(_MOST_SCOREBOARDS)
         self._last_expected: dict[Hashable, Pod] = {}
 
     def expect(self, pod: Pod) -> None:
@@ -35,21 +35,19 @@ class Scoreboards:
         """Its turn is over. A board that is freed at once leaves warm memory for the next."""
         if self._last_expected.get(template := _template(pod)) is pod:
             del self._last_expected[template]
-            self._boards.pop(template, None)
+            self._boards.pop(template)
 
     def choose(self, pod: Pod, state: State) -> Choice | None:
         template, notices = _template(pod), len(state.notices)
-        board = self._boards.pop(template, None)
-        if board is None or not board.serves(pod, state, self._policy):
-            board = Scoreboard(self._policy.pipeline_for(pod), pod, state)
+        board: Scoreboard | None = self._boards.pop(template)
+        if board is None or not board.serves(pod, state):
+            board = Scoreboard(self._policy, pod, state)
         choice = board.choose(pod)
         if choice is None:
             del state.notices[notices:]
         # A warning is about one pod, so its twins must be asked for theirs.
         elif len(state.notices) == notices and pod.owner and not pod.spec.claims:
-            if len(self._boards) >= _MOST_SCOREBOARDS:
-                self._boards.clear()
-            self._boards[template] = board
+            self._boards.put(template, board)
         return choice
 
 
@@ -60,16 +58,17 @@ def _template(pod: Pod) -> Hashable:
 class Scoreboard:
     """Asks each rule again only if pods bear on it. Masks and rows are over all nodes."""
 
-    def __init__(self, pipeline: Pipeline, pod: Pod, state: State) -> None:
+    def __init__(self, policy: CompiledPolicy, pod: Pod, state: State) -> None:
+        self._policy, pipeline = policy, policy.pipeline_for(pod)
         self._pipeline, self._pod, self._state, self._memo = pipeline, pod, state, state.memo
         self._predicates: Sequence[CompiledRule[Predicate]] = pipeline.changing_predicates
         self._allowed = self._passing(pipeline.steady_predicates, pod, state.is_live)[0]
         self._feasible: Mask | None = None
         self._totals: _Totals | None = None
 
-    def serves(self, pod: Pod, state: State, policy: CompiledPolicy) -> bool:
+    def serves(self, pod: Pod, state: State) -> bool:
         is_current = state is self._state and state.memo is self._memo
-        return is_current and pod.is_twin_of(self._pod, by_annotations=policy.reads_annotations)
+        return is_current and self._policy.are_twins(pod, self._pod)
 
     def choose(self, pod: Pod) -> Choice | None:
         """None if the pod has no node, or a rule fails on it."""

@@ -11,7 +11,6 @@ import numpy as np
 from policylang.cluster.arrays import NO_INDEXES, Indexes, Mask, Row, mask_of
 from policylang.cluster.objects import DisruptionBudget
 from policylang.cluster.pod import Pod
-from policylang.cluster.queries import Selected
 from policylang.cluster.state import State
 from policylang.engine.scheduler.lazy import LazySequence
 from policylang.engine.scheduler.pipeline import Pipeline
@@ -86,28 +85,28 @@ def _binds_scheduler(budget: DisruptionBudget) -> bool:
     return bool(budget.selector and budget.selector.requirements)
 
 
-def harms_in_rounds(pipeline: Pipeline, pod: Pod, state: State, nodes: Indexes) -> Row:
+def harms_in_rounds(pipeline: Pipeline, pod: Pod, trial: State, nodes: Indexes) -> Row:
     """What `victims_on` and `harm` give for each node, for predicates that are all node-local.
 
-    Each round puts back one pod on every node, and asks the predicates once.
+    Each round puts back one pod on every node, and asks the predicates once. `trial` is spent.
     """
-    priority, started = priorities(state), state.column("started", _started, np.float64)
-    lower = state.residents(nodes)
+    priority, started = priorities(trial), trial.column("started", _started, np.float64)
+    lower = trial.residents(nodes)
     lower = lower[priority[lower] < pod.priority]
-    lower = lower[np.lexsort((started[lower], -priority[lower], state.node_of[lower]))]
-    guarded = _guarded(lower, state)
-    hosts = state.node_of[lower]
+    lower = lower[np.lexsort((started[lower], -priority[lower], trial.node_of[lower]))]
+    guarded = _guarded(lower, trial)
+    hosts = trial.node_of[lower]
     turns = np.lexsort((~guarded, hosts))
     rounds = _ranks(hosts)
-    trial, requests = state.trial(), state.requests()
-    trial.on_trial = LazySequence(len(lower), lambda some: [*map(state.pod, lower[some].tolist())])
+    requests = trial.requests()
+    trial.on_trial = LazySequence(len(lower), lambda some: [*map(trial.pod, lower[some].tolist())])
     trial.move_all(lower, hosts, requests, on=False)
-    hopeful = mask_of(pipeline.judge(pod, trial, nodes).feasible, len(state.nodes))
+    hopeful = mask_of(pipeline.judge(pod, trial, nodes).feasible, len(trial.nodes))
     is_victim = np.zeros(len(lower), np.bool_)
     for number in range(int(rounds.max(initial=-1)) + 1):
         back = turns[(rounds == number) & hopeful[hosts]]
         trial.move_all(lower[back], hosts[back], requests, on=True)
-        spared = mask_of(pipeline.judge(pod, trial, hosts[back]).feasible, len(state.nodes))
+        spared = mask_of(pipeline.judge(pod, trial, hosts[back]).feasible, len(trial.nodes))
         out = back[~spared[hosts[back]]]
         trial.move_all(lower[out], hosts[out], requests, on=False)
         is_victim[out] = True
@@ -115,7 +114,7 @@ def harms_in_rounds(pipeline: Pipeline, pod: Pod, state: State, nodes: Indexes) 
     hit, firsts, counts = np.unique(where, return_index=True, return_counts=True)
     chief = victims[firsts]
     leading = (
-        chief if state.catalog.release.sorts_victims else lower[turns][is_victim[turns]][firsts]
+        chief if trial.catalog.release.sorts_victims else lower[turns][is_victim[turns]][firsts]
     )
     harms = np.tile(HOPELESS, (len(nodes), 1))
     harms[nodes.searchsorted(hit)] = np.column_stack(
@@ -159,8 +158,7 @@ def _guarded(lower: Indexes, state: State) -> Mask:
 
 
 def _covered(budget: DisruptionBudget, state: State) -> Indexes:
-    assert budget.selector is not None
-    numbers = state.select(Selected(budget.selector, frozenset([budget.namespace])))
+    numbers = state.select(budget.covered)
     if not budget.disrupted_pods:
         return numbers
     return numbers[[state.pod(each).name not in budget.disrupted_pods for each in numbers.tolist()]]

@@ -11,7 +11,7 @@ from policylang.cluster.kinds import CONTROLLERS
 from policylang.cluster.objects import DisruptionBudget
 from policylang.cluster.pod import Pod
 from policylang.cluster.state import State
-from policylang.engine.simulation.covered_pods import Alike, covered_pods, covering, is_healthy
+from policylang.engine.simulation.covered_pods import Alike, covered_pods, is_healthy
 from policylang.notices import Notice, notice
 
 _WITHOUT_SCALE = (("apps/v1", "DaemonSet"), ("batch/v1", "Job"), ("v1", "Node"))
@@ -53,9 +53,7 @@ def is_failing(pod: Pod) -> bool:
 
 def relapsing(budget: DisruptionBudget, state: State) -> list[int]:
     """The pods that a run has made in place of ones that were not ready, and so may not be."""
-    if budget.selector is None:
-        return []
-    query, table = covering(budget.selector, budget.namespace), state.table
+    query, table = budget.covered, state.table
 
     def failing() -> list[str]:
         return [p.name for p in map(state.pod, table.select(query).tolist()) if is_failing(p)]
@@ -81,13 +79,12 @@ def status(
     """`missing` are pods that have no node, or are yet to be made. `unready` ones cannot run."""
     if budget.selector is None:
         return BudgetStatus(budget, 0, 0, 0)
-    query = covering(budget.selector, budget.namespace)
-    groups = [*covered_pods(budget, query, state)]
+    query, groups = budget.covered, [*covered_pods(budget, state)]
     healthy = sum([pods for sample, pods in groups if is_healthy(sample)])
     if unready:
         numbers = set(unready).intersection(state.select(query).tolist())
         healthy -= sum(map(is_healthy, map(state.pod, numbers)))
-    groups += [Alike(p, 1) for p in missing if p.namespace == budget.namespace and query.matches(p)]
+    groups += [Alike(pod, 1) for pod in missing if query.matches(pod)]
     if isinstance(budget.min_available, int):
         pods = sum(each.pods for each in groups)
         return BudgetStatus(budget, pods, healthy, budget.min_available)

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 from policylang.cluster.objects import DisruptionBudget
 from policylang.cluster.pod import Owner, Pod
 from policylang.cluster.queries import Selected
-from policylang.cluster.selectors import Selector
 from policylang.cluster.state import State
 
 
@@ -29,12 +27,7 @@ def is_healthy(pod: Pod) -> bool:
     return not pod.terminating and (pod.ready or (pod.phase == "Pending" and not pod.started))
 
 
-@lru_cache(maxsize=4096)
-def covering(selector: Selector, namespace: str) -> Selected:
-    return Selected(selector, frozenset([namespace]))
-
-
-def covered_pods(budget: DisruptionBudget, query: Selected, state: State) -> Iterable[Alike]:
+def covered_pods(budget: DisruptionBudget, state: State) -> Iterable[Alike]:
     """For a budget of the state's catalog. A drain asks before each eviction."""
     followed: dict[tuple[str, str], _Counts]
     followed, moves = state.following("budgets")
@@ -43,7 +36,7 @@ def covered_pods(budget: DisruptionBudget, query: Selected, state: State) -> Ite
             if (counts := followed.get((each.namespace, each.name))) is not None:
                 _count(counts, pod, change)
     if (key := (budget.namespace, budget.name)) not in followed:
-        followed[key] = _counted(query, state)
+        followed[key] = _counted(budget.covered, state)
     return followed[key].values()
 
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from enum import IntEnum
-from operator import attrgetter
 from typing import Any, NamedTuple
 
-from attrs import define, field, fields_dict
+from attrs import asdict, astuple, define, field
 
 from policylang.cluster.pod import Pod
 from policylang.engine.scheduler.results import Placement
@@ -58,11 +57,11 @@ class Ledger:
     daemons: dict[str, str] = field(factory=dict)
 
     def copy(self) -> Ledger:
-        return Ledger(*[part.copy() for part in _parts(self)])
+        return Ledger(*[part.copy() for part in astuple(self, recurse=False)])
 
     def checkpoint(self) -> Ledger:
         """A ledger to go back to. It holds until `commit` is called."""
-        parts = dict(zip(fields_dict(Ledger), _parts(self), strict=True))
+        parts = asdict(self, recurse=False)
         for name in _HISTORY:
             setattr(self, name, Overlay(parts[name]))
         return Ledger(*[part if name in _HISTORY else part.copy() for name, part in parts.items()])
@@ -71,6 +70,3 @@ class Ledger:
         """Give up the last checkpoint."""
         for name in _HISTORY:
             setattr(self, name, getattr(self, name).merged())
-
-
-_parts = attrgetter(*fields_dict(Ledger))

@@ -470,8 +470,7 @@ class Simulation:
         if pod.spec not in self._failures or self.policy.reads_names:
             return None
         twin, placement = self._failures[pod.spec]
-        is_alike = pod.is_twin_of(twin, by_annotations=self.policy.reads_annotations)
-        return evolve(placement, pod=pod.key) if is_alike else None
+        return evolve(placement, pod=pod.key) if self.policy.are_twins(pod, twin) else None
 
     def _choose_quickly(self, pod: Pod) -> Choice | None:
         """None where it takes an evaluation to tell."""

@@ -59,6 +59,12 @@ class Rule:
     """A `warn` rule is a predicate, but not among those that refuse nodes."""
 
     @property
+    def expressions(self) -> list[Expression]:
+        """Its `when` and its formula, where it has them."""
+        formula = self.body.expression if isinstance(self.body, Formula) else None
+        return [each for each in (self.when, formula) if each is not None]
+
+    @property
     def keyword(self) -> Literal["require", "prefer", "warn"]:
         return "warn" if self.on_trial else self.stage
 

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
-from attrs import evolve, fields_dict
+from attrs import astuple, evolve
 
 from policylang.cluster.admission import Admission, security_doubts
 from policylang.cluster.arrays import Indexes
@@ -28,7 +28,6 @@ from policylang.notices import Notice, notice
 
 _EACH_POD_ITS_OWN = ("StatefulSet", "DaemonSet")
 _read_by_controller = attrgetter("spec", "namespace", "owner", "labels", "source", "reservations")
-_fields_of_spec = attrgetter(*fields_dict(PodSpec))
 
 
 def unbound(pod: Pod) -> Pod:
@@ -106,7 +105,7 @@ class StoredTemplates:
             # A successor's successor gets the same object, and so all that is cached for it.
             derived = self._as_admitted_before(spec, pod.spec)
             first = self._first_derived.setdefault(spec, derived)
-            is_same = _fields_of_spec(first) == _fields_of_spec(derived)
+            is_same = astuple(first, recurse=False) == astuple(derived, recurse=False)
             self._specs[spec, pod.spec] = first if is_same else derived
         made = self._admission.admit(
             pod.but(
