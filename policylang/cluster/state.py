@@ -1,41 +1,29 @@
-"""What plugins see of a cluster, and the forks that runs work on."""
+"""What plugins see of a cluster: the questions that it answers, and their caches."""
 
 from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 from attrs import define
 from numpy.typing import DTypeLike
 
-from policylang.cluster.arrays import (
-    NO_INDEXES,
-    FloatRow,
-    Groups,
-    Indexes,
-    Mask,
-    Memo,
-    Row,
-    count_each,
-)
+from policylang.cluster.arrays import NO_INDEXES, FloatRow, Indexes, Mask, Memo, Row, count_each
+from policylang.cluster.bindings import NOWHERE, Bindings
 from policylang.cluster.catalog import Catalog
 from policylang.cluster.departures import after_departures
-from policylang.cluster.node import Node
 from policylang.cluster.node_table import NodeTable
 from policylang.cluster.pod import Pod
-from policylang.cluster.pod_table import PodIndex, PodTable
+from policylang.cluster.pod_table import PodTable
 from policylang.cluster.queries import CarriedTerm, Query, Selected, Tagged, with_namespace
 from policylang.cluster.resources import PODS
 from policylang.cluster.selectors import Labels, Selector
-from policylang.cluster.usage import Usage
 from policylang.notices import Notice, notice
 
-_NOWHERE = -1
 _FEWEST_WORTH_FOLDING = 512
 _SCRATCH_ENTRIES = 256
 _FEW_CHANGES = 12
@@ -73,19 +61,8 @@ class _Rating:
     changes: int
 
 
-class Mark(NamedTuple):
-    """A moment that a state can be rolled back to."""
-
-    node_of: Indexes
-    reserved: dict[Hashable, Any]
-    notices: int
-    nodes: NodeTable
-    is_live: Mask
-    nominated: Mapping[str, Pod]
-
-
-class State:
-    """Nodes by position and bound pods by number.
+class State(Bindings):
+    """Bindings, the other objects, and cached answers that catch up with the log of changes.
 
     A state that is built from tables never changes and may be shared. `fork` gives one that can
     change: it lays added pods over the tables, and has caches of its own. Arrays that a state
@@ -95,34 +72,11 @@ class State:
     def __init__(
         self, nodes: NodeTable, pods: PodTable, catalog: Catalog, now: datetime | None = None
     ) -> None:
-        self.nodes, self.table, self.catalog, self.now = nodes, pods, catalog, now
-        self.live = nodes.positions
-        """The nodes that have not been taken away."""
-        self.is_live: Mask = np.ones(len(nodes), np.bool_)
-        self.reserved: dict[Hashable, Any] = {}
-        """What outlasts the pod that took it, as a bound volume does. Forks share the values."""
-        self.notices: list[Notice] = []
-        self.touched: list[int] = []
-        """The node of each change since the tables, to its pods or to itself, in order."""
-        self._moves: list[tuple[int, int]] = []
-        """Since it was forked: each pod's number, and 1 if it came or -1 if it left."""
-        self.on_trial: Sequence[Pod] = ()
-        """The pods that preemption is thinking of evicting."""
-        self.nominated: Mapping[str, Pod] = {}
-        """The pending pods that room is kept for, by key. Forks share it, so it is replaced."""
-        self._guests: Mapping[Pod, int] = {}
-        self._root = self
-        self._node_of = pods.hosts.map(lambda name: nodes.position.get(name, _NOWHERE), np.intp)
-        self._residents = Groups(self._node_of, len(nodes))
-        self._added = PodIndex()
-        self._added_on: dict[int, tuple[int, ...]] = {}
-        self._added_number: dict[tuple[str, str], int] = {}
-        self.usage = Usage.of(nodes, pods, self._node_of)
+        super().__init__(nodes, pods)
+        self.catalog, self.now, self._root = catalog, now, self
         self._columns: dict[Hashable, Row] = {}
-        self._owns_node_of, self._owns_added = False, True
         self._reset_caches()
         self._ratings = Memo(nodes.cache_size)
-        self._only_binds_since = 0
         self.memo = Memo(nodes.cache_size)
         """`memo(key, compute)` caches what depends on the live nodes and the catalog."""
         self.fixed_memo = Memo(nodes.cache_size)
@@ -148,20 +102,23 @@ class State:
             twin._rebase(catalog)
         return twin
 
-    def trial(self) -> State:
-        """A quicker fork for taking pods out and back, which holds until this state changes."""
-        twin: State = copy.copy(self)
-        twin.reserved, twin.notices, twin.touched = self.reserved.copy(), [], self.touched.copy()
-        twin.usage, twin._moves, twin._owns_added = self.usage.copy(), [], False
-        twin._node_of = self._node_of.copy() if self._owns_node_of else self._node_of
+    def trial(self) -> Self:
+        twin: Self = super().trial()
         twin._reset_caches()
         twin._ratings = Memo(self.nodes.cache_size)
         return twin
 
     def _own_added(self) -> None:
-        self._added, self._columns = self._added.copy(), self._columns.copy()
-        self._added_on, self._added_number = self._added_on.copy(), self._added_number.copy()
-        self._owns_added = True
+        super()._own_added()
+        self._columns = self._columns.copy()
+
+    def _set_nodes(self, nodes: NodeTable, changed: Iterable[int]) -> None:
+        super()._set_nodes(nodes, changed)
+        self.memo = Memo(nodes.cache_size)
+
+    def _set_live(self, is_live: Mask) -> None:
+        super()._set_live(is_live)
+        self.memo, self.fixed_memo = Memo(self.nodes.cache_size), Memo(self.nodes.cache_size)
 
     def _rebase(self, catalog: Catalog) -> None:
         """Start anew every cache that reads the other objects."""
@@ -171,88 +128,16 @@ class State:
         for state in (root, self):
             state.catalog, state.memo = catalog, Memo(self.nodes.cache_size)
 
-    def update_nodes(self, nodes: Iterable[Node]) -> None:
-        """Give nodes of this fork other taints, cordons or conditions."""
-        nodes = list(nodes)
-        self._set_nodes(self.nodes.updated(nodes), [self.nodes.position[n.name] for n in nodes])
-
-    def _set_nodes(self, nodes: NodeTable, changed: Iterable[int]) -> None:
-        self.nodes, self.memo = nodes, Memo(nodes.cache_size)
-        self.touched += changed
-        self._only_binds_since = len(self.touched)
-
-    def mark(self) -> Mark:
-        reserved, notices = self.reserved.copy(), len(self.notices)
-        return Mark(
-            self.node_of.copy(), reserved, notices, self.nodes, self.is_live, self.nominated
-        )
-
-    def roll_back(self, mark: Mark) -> None:
-        """Undo by further changes, so that the caches only have to catch up."""
-        added = np.full(len(self.node_of) - len(mark.node_of), _NOWHERE)
-        self.follow(np.concatenate((mark.node_of, added)))
-        self.reserved, self.nominated = mark.reserved.copy(), mark.nominated
-        del self.notices[mark.notices :]
-        if self.nodes is not mark.nodes:
-            self._set_nodes(mark.nodes, self.nodes.differing_from(mark.nodes))
-        if self.is_live is not mark.is_live:
-            self._set_live(mark.is_live)
-
-    def follow(self, node_of: Indexes) -> None:
-        """Remove and restore pods until each is where `node_of` has it."""
-        for number in np.flatnonzero(self.node_of != node_of).tolist():
-            (self.remove if node_of[number] == _NOWHERE else self.restore)(number)
-
-    @contextmanager
-    def without(self, numbers: Collection[int]) -> Iterator[None]:
-        """Take some pods out for a while."""
-        for number in numbers:
-            self.remove(number)
-        try:
-            yield
-        finally:
-            for number in numbers:
-                if self._node_of[number] == _NOWHERE:
-                    self.restore(number)
-
-    @contextmanager
-    def hosting(self, pods: Collection[Pod], node: int) -> Iterator[None]:
-        """Put nominated pods on their node for a while."""
-        for pod in pods:
-            if pod in self._guests:
-                self.restore(self._guests[pod])
-            else:
-                self._guests = {**self._guests, pod: self.bind(pod, node)}
-        try:
-            yield
-        finally:
-            for pod in pods:
-                self.remove(self._guests[pod])
-
-    def in_the_way(self, numbers: Sequence[int], fits: Callable[[], bool]) -> list[int] | None:
-        """Take all these pods out, then spare each in turn if `fits` still holds: the others.
-
-        None if it does not hold even without them all. The state is left as it was.
-        """
-        with self.without(numbers):
-            if not fits():
-                return None
-            for number in numbers:
-                self.restore(number)
-                if not fits():
-                    self.remove(number)
-            return [number for number in numbers if self._node_of[number] == _NOWHERE]
-
     def on_nodes(self, nodes: NodeTable) -> State:
         """A fork with other nodes. Pods stay on the nodes whose names remain."""
         twin = State(nodes, self.table, self.catalog, self.now).fork()
         twin.reserved, twin.nominated = self.reserved.copy(), self.nominated
         loaded = len(self.table)
-        gone = (self.node_of[:loaded] == _NOWHERE) & (twin.node_of != _NOWHERE)
+        gone = (self.node_of[:loaded] == NOWHERE) & (twin.node_of != NOWHERE)
         for number in np.flatnonzero(gone).tolist():
             twin.remove(number)
         for pod, node in zip(self._added.pods, self.node_of[loaded:].tolist(), strict=True):
-            if node != _NOWHERE and pod.node_name in nodes.position:
+            if node != NOWHERE and pod.node_name in nodes.position:
                 twin.bind(pod, nodes.position[pod.node_name])
         return twin
 
@@ -269,44 +154,6 @@ class State:
         folded = State(nodes, table, after_departures(self.catalog, self.table, table), self.now)
         folded.reserved = self.reserved.copy()
         return folded
-
-    def has_node(self, name: str) -> bool:
-        return name in self.nodes.position and bool(self.is_live[self.nodes.position[name]])
-
-    def pod(self, number: int) -> Pod:
-        loaded = self.table.pods
-        return loaded[number] if number < len(loaded) else self._added.pods[number - len(loaded)]
-
-    def find(self, namespace: str, name: str) -> int | None:
-        """The number of a pod that is on a node."""
-        number = self._added_number.get((namespace, name))
-        if number is None:
-            number = self.table.find(namespace, name)
-        return None if number is None or self._node_of[number] == _NOWHERE else number
-
-    @property
-    def pods_ever(self) -> int:
-        """How many pod numbers have been given out."""
-        return len(self.table.pods) + len(self._added.pods)
-
-    @property
-    def node_of(self) -> Indexes:
-        """Each pod's node, by pod number; -1 once the pod is removed."""
-        return self._node_of[: self.pods_ever]
-
-    def pods(self) -> Iterator[Pod]:
-        return map(self.pod, np.flatnonzero(self.node_of != _NOWHERE).tolist())
-
-    def pods_on(self, node: int) -> list[int]:
-        numbers = (*self._residents[node].tolist(), *self._added_on.get(node, ()))
-        node_of = self._node_of.item
-        return [number for number in numbers if node_of(number) == node]
-
-    def residents(self, nodes: Indexes) -> Indexes:
-        """The numbers of the pods on any of some nodes, ascending."""
-        wanted = np.zeros(len(self.nodes) + 1, np.bool_)  # the last is for removed pods
-        wanted[nodes] = True
-        return np.flatnonzero(wanted[self.node_of])
 
     def column(
         self,
@@ -351,10 +198,6 @@ class State:
         """The node of each pod that matches, in the order of `select`."""
         return self._selection(query).nodes
 
-    def has_only_bound_since(self, changes: int) -> bool:
-        """Whether no pod has left or come back after so many changes."""
-        return changes >= self._only_binds_since
-
     def arrivals(self, query: Query, changes: int) -> list[int]:
         """The nodes of the matching pods that were bound since, if `has_only_bound_since`."""
         touched = self.touched
@@ -386,7 +229,7 @@ class State:
             more = rows(ever[len(known) :])
             known = np.concatenate((known, more)) if len(known) else more
         self._selections.put(key, known)
-        return known.compress(self._node_of.take(ever) != _NOWHERE, axis=0)
+        return known.compress(self._node_of.take(ever) != NOWHERE, axis=0)
 
     def reservations(self, key: Hashable) -> list[tuple[int, Any]]:
         """For each pod on a node that holds something under `key`: that node, and the value."""
@@ -407,8 +250,8 @@ class State:
             known.changes, known.searched = changes, added  # only other pods were bound since
             return known
         numbers, nodes = ever, self._node_of.take(ever)
-        if len(nodes) and nodes.item(nodes.argmin()) == _NOWHERE:
-            here = nodes != _NOWHERE
+        if len(nodes) and nodes.item(nodes.argmin()) == NOWHERE:
+            here = nodes != NOWHERE
             numbers, nodes = ever[here], nodes[here]
         self._selections.put(query, known := _Selection(ever, numbers, nodes, changes, added))
         return known
@@ -489,83 +332,3 @@ class State:
     def warn(self, code: str, message: str, *, subject: str = "") -> None:
         """Add a warning to the run's result. Those that differ only in `subject` are joined."""
         self.notices.append(notice(code, subject, message) if subject else Notice(code, message))
-
-    def bind(self, pod: Pod, node: int) -> int:
-        """Put a pod on a node, and return its number."""
-        self.usage.change(pod.spec.footprint, node, 1)
-        return self._add(pod, node)
-
-    def remove(self, number: int) -> None:
-        node = self._node_of.item(number)
-        self.usage.change(self.pod(number).spec.footprint, node, -1)
-        self._move(number, node, on=False)
-
-    def replace(self, number: int, pod: Pod) -> None:
-        """`remove`, then `bind` to the same node a pod with the same spec."""
-        node = self._node_of.item(number)
-        self._move(number, node, on=False)
-        self._add(pod, node)
-
-    def restore(self, number: int) -> None:
-        """Undo `remove`."""
-        pod = self.pod(number)
-        if self._added_number.get((pod.namespace, pod.name), number) != number:
-            if not self._owns_added:
-                self._own_added()
-            self._added_number[pod.namespace, pod.name] = number
-        node = self.nodes.position[pod.node_name]
-        self.usage.change(pod.spec.footprint, node, 1)
-        self._move(number, node, on=True)
-
-    def move_all(
-        self, numbers: Indexes, nodes: Indexes, requests: Mapping[str, Row], *, on: bool
-    ) -> None:
-        """Remove or restore many pods at once, on a fork that only predicates are shown."""
-        if not self._owns_node_of:
-            self._grow_node_of()
-        self._node_of[numbers] = nodes if on else _NOWHERE
-        for name, amounts in requests.items():
-            self.usage.change_all(name, amounts[numbers], nodes, 1 if on else -1)
-        self.touched += np.flatnonzero(np.bincount(nodes)).tolist()
-        self._only_binds_since = len(self.touched)
-
-    def _grow_node_of(self) -> None:
-        spare = np.full(max(64, len(self._added.pods)), _NOWHERE)
-        self._node_of, self._owns_node_of = np.concatenate((self._node_of, spare)), True
-
-    def _add(self, pod: Pod, node: int) -> int:
-        if not self._owns_added:
-            self._own_added()
-        added = self._added
-        number = len(self.table.pods) + len(added.pods)
-        if number == len(self._node_of):
-            self._grow_node_of()
-        name = self.nodes.names[node]
-        added.add(pod if pod.node_name == name else pod.but(node_name=name))
-        self._added_on[node] = (*self._added_on.get(node, ()), number)
-        self._added_number[pod.namespace, pod.name] = number
-        self._node_of[number] = node
-        self.touched.append(node)
-        self._moves.append((number, 1))
-        return number
-
-    def _move(self, number: int, node: int, *, on: bool) -> None:
-        if not self._owns_node_of:
-            self._grow_node_of()
-        self._node_of[number] = node if on else _NOWHERE
-        self.touched.append(node)
-        self._moves.append((number, 1 if on else -1))
-        self._only_binds_since = len(self.touched)
-
-    def remove_nodes(self, nodes: Indexes) -> None:
-        """Take nodes away with their pods."""
-        for node in nodes.tolist():
-            for number in self.pods_on(node):
-                self.remove(number)
-        is_live = self.is_live.copy()
-        is_live[nodes] = False
-        self._set_live(is_live)
-
-    def _set_live(self, is_live: Mask) -> None:
-        self.is_live, self.live = is_live, np.flatnonzero(is_live)
-        self.memo, self.fixed_memo = Memo(self.nodes.cache_size), Memo(self.nodes.cache_size)
