@@ -20,8 +20,8 @@ from policylang.engine.scheduler.victims import (
     Harm,
     Needs,
     Reprieves,
+    Rounds,
     Victims,
-    harms_in_rounds,
     least_harm,
     priorities,
     reprieves_on,
@@ -223,13 +223,23 @@ def _reprieves(priority: float, state: State) -> Sequence[Reprieves]:
     return cast("Sequence[Reprieves]", state.row((Reprieves, priority), compute))
 
 
+def _rounds(priority: float, state: State, nodes: Indexes) -> Rounds:
+    """Those of the cluster as it was loaded serve all preemptors, whatever each needs."""
+
+    def make() -> Rounds:
+        return Rounds([*map(_reprieves(priority, state).__getitem__, nodes.tolist())], state, nodes)
+
+    is_loaded = not state.touched and len(nodes) == len(state.nodes)
+    return state.memo((Rounds, priority), make) if is_loaded else make()
+
+
 def _harms_for_room(needs: Needs, priority: float, state: State) -> Row:
     """For each node, the harm of making room. It is kept for pods that need the same."""
 
     def compute(state: State, nodes: Indexes) -> Row:
-        reprieves = [*map(_reprieves(priority, state).__getitem__, nodes.tolist())]
         if len(nodes) > _FEW_NODES:
-            return harms_in_rounds(needs, reprieves, state, nodes)
+            return _rounds(priority, state, nodes).harms(needs, state)
+        reprieves = map(_reprieves(priority, state).__getitem__, nodes.tolist())
         found = map(partial(victims_for_room, needs, state), reprieves, nodes.tolist())
         return np.array([each.harm if each else HOPELESS for each in found], np.float64)
 
@@ -242,8 +252,7 @@ def _harms_under_others(of: _Nodes, pod: Pod, state: State) -> Row:
     """For each of `by_others`. Where those are many, it is kept for equivalent pods."""
 
     def compute(state: State, nodes: Indexes) -> Row:
-        reprieves = [*map(_reprieves(pod.priority, state).__getitem__, nodes.tolist())]
-        return harms_in_rounds(of.needs, reprieves, state, nodes, (of.others, pod))
+        return _rounds(pod.priority, state, nodes).harms(of.needs, state, (of.others, pod))
 
     rules, nodes = of.others.predicates, of.by_others
     is_own = pod.spec.claims or any(rule.traits.reads_names for rule in rules)

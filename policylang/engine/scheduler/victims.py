@@ -159,69 +159,73 @@ def victims_for_room(needs: Needs, state: State, reprieves: Reprieves, node: int
     return _victims(out, reprieves, state)
 
 
-def harms_in_rounds(
-    needs: Needs,
-    reprieves: Sequence[Reprieves],
-    state: State,
-    nodes: Indexes,
-    others: tuple[Pipeline, Pod] | None = None,
-) -> Row:
-    """The harm on each node, where room decides, and maybe other, node-local rules.
+class Rounds:
+    """The search for victims on many nodes at once. Each round puts back one pod on every node."""
 
-    Each round puts back one pod on every node.
-    """
-    each_nodes, guarded = zip(*reprieves, strict=True)
-    counts, lower = np.fromiter(map(len, each_nodes), np.intp), np.concatenate(each_nodes)
-    ends, places = counts.cumsum(), np.arange(len(nodes)).repeat(counts)
-    firsts, hopeful, room = ends - counts, np.ones(len(nodes), np.bool_), []
-    for resource, amount in needs:
-        if ((spare := state.usage.free(resource)[nodes] - amount) < 0).any():
-            taken = state.requests(resource).take(lower)
-            sums = np.concatenate(([0], taken.cumsum()))  # a wrap cancels out in the differences
-            spare += sums[ends] - sums[firsts]
-            hopeful &= spare >= 0
-            room.append((spare, taken))
-    trial = others and _Trial(*others, state, lower, nodes[places])
-    if trial:
-        hopeful &= trial.passing(nodes)
-    # With the fullest nodes first, those that still have a pod to put back are always a prefix.
-    order = np.argsort(-counts * hopeful)
-    room = [(spare[order], taken) for spare, taken in room]
-    sizes = np.bincount(counts[hopeful])[:0:-1].cumsum()[::-1]
-    is_victim, starts = np.zeros(len(lower), np.bool_), firsts[order]
-    for turn, size in enumerate(sizes.tolist()):
-        back, spared = starts[:size] + turn, np.ones(size, np.bool_)
-        asked = [(spare[:size], taken.take(back)) for spare, taken in room]
-        for spare, amounts in asked:
-            spared &= amounts <= spare
+    def __init__(self, reprieves: Sequence[Reprieves], state: State, nodes: Indexes) -> None:
+        each_nodes, guarded = zip(*reprieves, strict=True)
+        counts = np.fromiter(map(len, each_nodes), np.intp)
+        self._nodes, self._pods = nodes, np.concatenate(each_nodes)
+        self._places, firsts = np.arange(len(nodes)).repeat(counts), counts.cumsum() - counts
+        self._is_guarded = np.arange(len(self._pods)) < (firsts + guarded).repeat(counts)
+        self._ranks, self._starts = priorities(state)[self._pods], _start_times(state)[self._pods]
+        # With the fullest nodes first, those that still have a pod to put back are always a prefix.
+        self._order = np.argsort(-counts)
+        firsts, sizes = firsts[self._order], np.bincount(counts)[:0:-1].cumsum()[::-1].tolist()
+        self._rounds = [firsts[:size] + turn for turn, size in enumerate(sizes)]
+        self._requests: dict[str, tuple[Row, list[Row]]] = {}
+
+    def _taken(self, resource: str, state: State) -> tuple[Row, list[Row]]:
+        """By all the pods of each node, and by those of each round."""
+        if resource not in self._requests:
+            amounts = state.requests(resource)[self._pods]
+            np.add.at(sums := np.zeros(len(self._nodes), np.int64), self._places, amounts)
+            self._requests[resource] = sums, [*map(amounts.take, self._rounds)]
+        return self._requests[resource]
+
+    def harms(self, needs: Needs, state: State, others: tuple[Pipeline, Pod] | None = None) -> Row:
+        """The harm on each node, where room decides, and maybe other, node-local rules."""
+        nodes, hopeful, room = self._nodes, np.ones(len(self._nodes), np.bool_), []
+        for resource, amount in needs:
+            if ((spare := state.usage.free(resource)[nodes] - amount) < 0).any():
+                sums, taken = self._taken(resource, state)
+                spare += sums
+                hopeful &= spare >= 0
+                room.append((spare[self._order], taken))
+        trial = others and _Trial(*others, state, self._pods, nodes[self._places])
         if trial:
-            spared[spared] = trial.put_back(back[spared])
-        for spare, amounts in asked:
-            np.subtract(spare, amounts * spared, out=spare)
-        is_victim[back] = ~spared
-    harms = np.where(hopeful[:, None], np.array(HARMLESS), np.array(HOPELESS))
-    out = is_victim.nonzero()[0]
-    if len(where := places[out]):
-        runs = np.diff(where, prepend=-1).nonzero()[0]
-        is_guarded = out < (firsts + guarded)[where]
-        harms[where[runs]] = _harms(lower[out], is_guarded, runs, state)
-    return harms
+            hopeful &= trial.passing(nodes)
+        is_spared, in_order = np.zeros(len(self._pods), np.bool_), hopeful[self._order]
+        for turn, back in enumerate(self._rounds if hopeful.any() else ()):
+            spared = in_order[: (size := len(back))].copy()
+            for spare, taken in room:
+                spared &= taken[turn] <= spare[:size]
+            if trial:
+                spared[spared] = trial.put_back(back[spared])
+            for spare, taken in room:
+                spare[:size] -= taken[turn] * spared
+            is_spared[back] = spared
+        harms = np.where(hopeful[:, None], np.array(HARMLESS), np.array(HOPELESS))
+        if len(victims := (hopeful.take(self._places) > is_spared).nonzero()[0]):
+            where = self._places.take(victims)
+            firsts = np.append(True, where[1:] != where[:-1]).nonzero()[0]
+            harms[where[firsts]] = self._of_victims(victims, firsts, state.catalog)
+        return harms
 
-
-def _harms(victims: Indexes, is_guarded: Mask, firsts: Indexes, state: State) -> Row:
-    """What `_victims` gives for each run of victims. `firsts` are where the runs begin."""
-    ranks, counts = priorities(state)[victims], np.diff(firsts, append=len(victims))
-    highest = np.maximum.reduceat(ranks, firsts)
-    starts = np.where(ranks == highest.repeat(counts), _start_times(state)[victims], math.inf)
-    return np.column_stack(
-        (
-            np.add.reduceat(is_guarded.astype(np.intp), firsts),
-            highest if state.catalog.release.sorts_victims else ranks[firsts],
-            np.add.reduceat(ranks + _PRIORITY_OFFSET, firsts),
-            counts,
-            -np.minimum.reduceat(starts, firsts),
+    def _of_victims(self, victims: Indexes, firsts: Indexes, catalog: Catalog) -> Row:
+        """What `_victims` gives for each node's victims. `firsts` are where those begin."""
+        ranks, counts = self._ranks.take(victims), np.diff(firsts, append=len(victims))
+        highest = np.maximum.reduceat(ranks, firsts)
+        starts = np.where(ranks == highest.repeat(counts), self._starts.take(victims), math.inf)
+        return np.column_stack(
+            (
+                np.add.reduceat(self._is_guarded.take(victims), firsts, dtype=np.intp),
+                highest if catalog.release.sorts_victims else ranks[firsts],
+                np.add.reduceat(ranks + _PRIORITY_OFFSET, firsts),
+                counts,
+                -np.minimum.reduceat(starts, firsts),
+            )
         )
-    )
 
 
 class _Trial:
