@@ -43,13 +43,17 @@ class Choices:
     _binds: int = 0
     _replacements: int = 0
     _has_tied: bool = False
-    _fewest_nodes_left: float = math.inf
-    """For a pod that came after a tie."""
+    _fewest_after_tie: float = math.inf
+    """The fewest nodes that were left for a pod that came after a tie."""
+    _fewest_after_replacements: float = math.inf
+    """The same, from where another order of the displaced pods would first make a difference."""
 
     def note_bind(self, nodes_left: float, best: Mask | None = None) -> None:
         # With many nodes to spare, no earlier pick can have taken the last of them.
         if self._has_tied and nodes_left <= self._binds:
-            self._fewest_nodes_left = min(self._fewest_nodes_left, nodes_left)
+            self._fewest_after_tie = min(self._fewest_after_tie, nodes_left)
+            if self._replacements > 1:
+                self._fewest_after_replacements = min(self._fewest_after_replacements, nodes_left)
         self._has_tied = self._has_tied or (best is not None and int(np.count_nonzero(best)) > 1)
         self._binds += 1
 
@@ -65,11 +69,12 @@ class Choices:
 
     def others(self, tie_breaks: TieBreaks) -> dict[str, TieBreaks]:
         """The other ways to break ties that are worth a run, keyed by what each reverses."""
-        ways = {"tied nodes": evolve(tie_breaks, last_node=True)}
-        if self._replacements > 1:
+        few, ways = self._binds if self._binds <= _SMALL_RUN else _FEW_NODES_LEFT, {}
+        if self._fewest_after_tie <= few:
+            ways["tied nodes"] = evolve(tie_breaks, last_node=True)
+        if self._fewest_after_replacements <= few:
             ways["displaced pods"] = evolve(tie_breaks, last_displaced=True)
-        few = self._binds if self._binds <= _SMALL_RUN else _FEW_NODES_LEFT
-        return ways if self._fewest_nodes_left <= few else {}
+        return ways
 
     def copy(self) -> Choices:
         clone: Choices = copy.copy(self)

@@ -5,6 +5,7 @@ import pytest
 
 import policylang
 from policylang.engine.simulation import loop
+from policylang.engine.simulation.ties import Choices, TieBreaks
 from policylang.report.blocks import BRIEF
 from policylang.report.views.place import plan_report
 from tests.engine.whatifs.manifests import (
@@ -106,6 +107,27 @@ def test_a_tick_that_hangs_on_which_pod_is_evicted_is_not_judged():
     victims = pod("x", "a", OWNED, cpu=1), pod("bare", "b", cpu=1)
     cluster = [node("a", 2), node("b", 2), node("c", 1), *victims]
     assert codes(place(cluster, pod("urgent", cpu=2, priority=9))) == {"hangs-on-ties"}
+
+
+def test_a_tick_that_hangs_on_the_order_of_the_victims_is_not_judged():
+    """Whichever victim comes first takes `c`, and `picky` can go nowhere else."""
+    victims = pod("picky", "a", OWNED, cpu=1, nodeSelector={"ssd": "yes"}), pod("x", "a", OWNED)
+    ssd = {"ssd": "yes"}
+    cluster = [node("a", 2, ssd), node("b", 1), node("c", 1.5, ssd), *victims]
+    (doubt,) = place(cluster, pod("urgent", cpu=2, priority=9)).warnings
+    assert (doubt.code, "displaced pods" in doubt.text) == ("hangs-on-ties", True)
+
+
+def test_victims_with_many_nodes_to_go_to_are_not_taken_in_reverse():
+    choices = Choices()
+    for _ in range(2):
+        choices.note_eviction(is_tied=True)
+    for _ in range(2):
+        choices.note_replacement()
+    choices.note_bind(500)
+    assert [*choices.others(TieBreaks())] == ["tied nodes"]
+    choices.note_bind(1)
+    assert [*choices.others(TieBreaks())] == ["tied nodes", "displaced pods"]
 
 
 @pytest.mark.parametrize(
