@@ -36,11 +36,9 @@ class PodField:
     read: Callable[[Pod, Catalog], Value]
     shared_by: Literal["group", "owned group", "nothing"] = "group"
     """Which pods are sure to have one value, so that only one of them is read."""
-    unset: Value = None
-    """For a map or resources: the value under a key that it lacks."""
 
     def entry(self, pod: Pod, catalog: Catalog, key: str) -> Value:
-        return self.read(pod, catalog).get(key, self.unset)
+        return self.read(pod, catalog).get(key)
 
 
 def per_unit(resource: str) -> int:
@@ -48,10 +46,18 @@ def per_unit(resource: str) -> int:
     return 1000 if resource == CPU else 1
 
 
+@frozen(eq=False, kw_only=True)
+class _Resources(PodField):
+    amounts: Callable[[Pod], Amounts]
+
+    def entry(self, pod: Pod, catalog: Catalog, key: str) -> Value:
+        return self.amounts(pod).get(key, 0) / per_unit(key)
+
+
 def _resources(amounts: Callable[[Pod], Amounts]) -> PodField:
-    return PodField(
+    return _Resources(
         lambda pod, _: {name: amount / per_unit(name) for name, amount in amounts(pod).items()},
-        unset=0.0,
+        amounts=amounts,
     )
 
 
@@ -145,6 +151,7 @@ class PodColumn:
         self._cells: Row = np.empty(0, self._dtype)
         self._values: list[Hashable] = []
         self._code_of: dict[Hashable, int] = {}
+        self._owns_values = loaded is None
         self._added: dict[int, list[int]] = {}
         """In a fork, the added pods by their code."""
         self._sorted: dict[int, tuple[int, list[tuple[str, int]]]] = {}
@@ -153,8 +160,11 @@ class PodColumn:
         self.size = 0
 
     def _code(self, value: Hashable) -> int:
-        code = self._code_of.setdefault(value, len(self._values))
-        if code == len(self._values):
+        if (code := self._code_of.get(value)) is None:
+            if not self._owns_values:
+                self._values, self._code_of = self._values.copy(), self._code_of.copy()
+                self._owns_values = True
+            code = self._code_of[value] = len(self._values)
             self._values.append(value)
         return code
 
@@ -177,21 +187,23 @@ class PodColumn:
         return self
 
     def fork(self) -> PodColumn:
-        """A fork of a column as it was loaded. The fork's first `append` copies the cells."""
+        """A fork of a column as it was loaded, which copies each part before it adds to it."""
         clone = PodColumn(self._type, self)
-        clone._cells, clone._values = self._cells, self._values.copy()
-        clone._code_of, clone.size = self._code_of.copy(), len(self._cells)
+        clone._cells, clone._values = self._cells, self._values
+        clone._code_of, clone.size = self._code_of, len(self._cells)
         return clone
 
-    def append(self, value: Value) -> None:
-        if self.size == len(self._cells):
-            spare: Row = np.empty(_SPARE_ROWS + self.size // 8, self._dtype)
+    def extend(self, values: Iterable[Value], size: int) -> None:
+        """Add the values of the next pods, so that there are `size`."""
+        if size > len(self._cells):
+            spare: Row = np.empty(size - self.size + _SPARE_ROWS + size // 8, self._dtype)
             self._cells = np.concatenate((self._cells, spare))
-        if self._dtype is np.intp:
-            value = self._code(value)
-            self._added.setdefault(value, []).append(self.size)
-        self._cells[self.size] = value
-        self.size += 1
+        is_coded = self._dtype is np.intp
+        for number, value in enumerate(map(self._code, values) if is_coded else values, self.size):
+            self._cells[number] = value
+            if is_coded:
+                self._added.setdefault(value, []).append(number)
+        self.size = size
 
     def take(self, numbers: Indexes) -> Value:
         cells = self._cells.take(numbers)
@@ -262,8 +274,7 @@ def pod_column(state: State, name: str, key: str | None, type_: Type) -> PodColu
         if column.size == size:
             return column
         column = column.fork()
-    for pod in state.added_since(column.size):
-        column.append(read(pod))
+    column.extend(map(read, state.added_since(column.size)), size)
     # A new column is shared only once it is whole: threads may read a fork that is at rest.
     columns.put(identity, column)
     return column

@@ -58,7 +58,7 @@ class _Candidates(NamedTuple):
 
 _FEW_NODES = 8
 """Up to here, listing the nodes' own pods is quicker than going through all that may match."""
-_FEW_PODS = 512
+_FEW_PODS = 2048
 """Up to here, grouping the pods that an index gives is quicker than keeping a row up to date."""
 _SHORT_SUM = 256
 _GRAIN = 1024
