@@ -63,6 +63,23 @@ def test_a_large_cluster_keeps_a_workload_in_two_zones(as_if_large):
     assert not policy_of().place_down_each(ZONE, None, result.cluster).has_findings
 
 
+def test_a_large_cluster_is_judged_by_its_controllers_as_they_are_now(as_if_large):
+    """Nothing makes again the pods of a StatefulSet that is being deleted, so none is stuck."""
+    names = [f"{zone}{number}" for number in range(4) for zone in "abc"]
+    nodes = [node(name, labels={ZONE: name[0]}) for name in names]
+    owner, *pods = app("db", names[:11], "StatefulSet")
+    going = owner | {"metadata": owner["metadata"] | {"deletionTimestamp": "2026-01-01T00:00:00Z"}}
+
+    def answer(cluster):
+        result = policy_of().size(None, cluster, shrink=True)
+        return result.remove, result.kept
+
+    cluster = policylang.load_cluster(*nodes, going, *pods, *EMPTY_LISTS)
+    afresh = answer(policylang.load_cluster(*nodes, owner, *pods, *EMPTY_LISTS))
+    assert answer(cluster) != afresh
+    assert answer(cluster.apply(owner)) == afresh
+
+
 def busy_cluster(seed):
     rng = random.Random(seed)
     names = [f"{zone}{number}" for number in range(4) for zone in "abc"]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from policylang.cluster.arrays import Column, Row
+from policylang.cluster.objects import Controller, Namespace
 from policylang.cluster.pod import Owner, Pod
 from policylang.cluster.queries import Owned
 from policylang.cluster.resources import CPU, MEMORY, PODS
@@ -52,7 +53,8 @@ class ZoneGuess:
         self._before = state.fork()
         self._zones = Column(node.zone for node in state.nodes.all)
         stays = ~state.column(is_drained, is_drained, np.bool_)
-        is_stuck = state.column(_is_stuck, lambda pod: _is_stuck(pod, state), np.bool_)
+        key = _is_stuck, state.catalog.memo_for(Controller, Namespace)
+        is_stuck = state.column(key, lambda pod: _is_stuck(pod, state), np.bool_)
         is_needed = ~stays & (priorities(state) >= 0)
 
         def by_node(pods: Row) -> Row:

@@ -21,7 +21,6 @@ _EFFORT = 20_000
 """A check costs about as much as placing every pod, which is what effort is counted in."""
 _MOST_ROUNDS = 2
 _FIRST_PART_TAKEN_BACK = 6
-_SOME = "without it and others"
 _NOT_CHECKED = "it was not tried, since many others had to stay for the outage of a zone"
 
 
@@ -55,10 +54,10 @@ class ZoneCheck:
         going, too_many = answer.removed, -(-len(answer.removed) // _FIRST_PART_TAKEN_BACK)
         candidate: Candidate | None = answer
         while going:
-            why = _why_worse(_Outages(candidate), known) if candidate else NO_ROOM
+            why = candidate and _why_worse(_Outages(candidate), known, "it and others")
             if candidate and why is None:
                 return evolve(candidate, kept={**candidate.kept, **kept})
-            kept |= dict.fromkeys(going[-too_many:], (why or "").replace("without it", _SOME))
+            kept |= dict.fromkeys(going[-too_many:], why or NO_ROOM)
             going, too_many = going[:-too_many], 2 * too_many
             candidate = self._candidates.verified(start, going)
         return evolve(start, kept=kept)
@@ -73,7 +72,7 @@ class ZoneCheck:
 
         def why_not(candidate: Candidate | None) -> str | None:
             self._checks_left -= 1
-            return _why_worse(_Outages(candidate), known) if candidate else _NOT_CHECKED
+            return _why_worse(_Outages(candidate), known, "it") if candidate else _NOT_CHECKED
 
         if why_not(answer) is None:
             return {}
@@ -132,7 +131,7 @@ class _Outages:
         return found
 
 
-def _why_worse(smaller: _Outages, known: Sequence[_Outages]) -> str | None:
+def _why_worse(smaller: _Outages, known: Sequence[_Outages], removed: str) -> str | None:
     """Names a workload that does worse than in every outage of the known clusters."""
     for zone in sorted(smaller.zones):
         for key, now in smaller.findings(zone).items():
@@ -145,5 +144,5 @@ def _why_worse(smaller: _Outages, known: Sequence[_Outages]) -> str | None:
                 for other in sorted(each.zones, key=zone.__ne__)
             )
             if all(is_worse(now, each) for each in before):
-                return f"without it, {now.workload} would do worse in the outage of {zone}"
+                return f"without {removed}, {now.workload} would do worse in the outage of {zone}"
     return None
