@@ -29,6 +29,7 @@ _NOT_OBJECTS = {
     "Status": "this is an error from the API server, not a dump",
 }
 _QUOTING_GROUPS = ("apiextensions.k8s.io", "kyverno.io", "gatekeeper.sh")
+_POD = ("Pod", "v1"), ("Pod", "")
 _WORD = re.compile(r"[-A-Za-z0-9./_]+")
 _BY_FOLDED_NAME = {kind.casefold(): kind for kind in KINDS if not KINDS[kind].only}
 
@@ -142,24 +143,24 @@ class Finder:
             cause = f"nesting of lists of objects is over the limit of {DEEPEST_LISTS} levels"
             raise refusal(self.content.name, cause)
         for index, raw in enumerate(items):
-            said = None if self.manifests else self._took_pod(raw, kind, version)
-            if isinstance(said, tuple) and _is_plain(*said):
-                if found := self._object(raw, f"{place}[{index}]", *said):
-                    yield found
-            elif said is not True:
+            shape = None if self.manifests else _as_pod(raw)
+            said = (shape.kind or kind, shape.api_version or version) if shape else ("", "")
+            if shape and said in _POD and self._took_pod(shape, raw):
+                continue
+            if not _is_plain(*said):
                 yield from self._document(raw, f"{place}[{index}]", kind, version, depth + 1)
+            elif found := self._object(raw, f"{place}[{index}]", *said):
+                yield found
 
-    def _took_pod(self, raw: Json, kind: str, version: str) -> bool | tuple[str, str]:
-        """The fast path for pods, which are most of a dump. False leaves one to the slow path."""
+    def _took_pod(self, shape: PodShape, raw: Json) -> bool:
+        """The fast path for pods, which are most of a dump. The slow path words their faults."""
+        if not (shape.metadata and shape.metadata.name):
+            return False
         try:
-            shape = decode_pod(raw)
-            kind, version = shape.kind or kind, shape.api_version or version
-            if kind == "Pod" and version in ("", "v1") and shape.metadata and shape.metadata.name:
-                self.take_pod(shape, raw, shape.metadata.name)
-                return True
+            self.take_pod(shape, raw, shape.metadata.name)
         except (msgspec.ValidationError, FieldError):
             return False
-        return kind, version
+        return True
 
     def _object(self, raw: Json, place: str, kind: str, version: str) -> Found | None:
         if kind and not (_is_known(kind, version) and self._is_read(raw, KINDS[kind].only)):
@@ -203,6 +204,14 @@ class Finder:
             raise refusal(place, cause)
         text = "skipped, as it holds no Kubernetes objects"
         self.notices.append(notice("skipped-file", self.content.name, text))
+
+
+def _as_pod(raw: Json) -> PodShape | None:
+    """An object of most other kinds has this shape too, and so tells its kind."""
+    try:
+        return decode_pod(raw)
+    except msgspec.ValidationError:
+        return None
 
 
 def _header(value: Any, place: str) -> Header:
