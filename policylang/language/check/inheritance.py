@@ -41,6 +41,13 @@ class Entry:
         checked = self.definitions[0].checked if self.definitions else None
         return checked if isinstance(checked, Rule) else None
 
+    @cached_property
+    def constant_rule(self) -> Rule | None:
+        """The rule with its origin and authors, if no param can change it."""
+        if not self.rule or self.definitions[1:] or self.params:
+            return None
+        return evolve(self.rule, origin=self.origin, authors=self.authors)
+
     @property
     def is_final(self) -> bool:
         return bool(self.definitions) and self.definitions[0].is_final

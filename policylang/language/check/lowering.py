@@ -76,6 +76,9 @@ class Lowering:
     def applied(self, policy: CheckedPolicy) -> CheckedPolicy:
         rules, proofs, drops = list[Rule](), list[Proof](), list[Drop]()
         for key, stack in self._overlays.things():
+            if rule := self._untouched(stack):
+                rules.append(rule)
+                continue
             instances = list(self._instances(stack))
             if key[0] in STAGES:
                 rules += filter(None, (self._rule(each, stack) for each in instances))
@@ -92,6 +95,14 @@ class Lowering:
                         refuse_unmet(each.checked, key[1], each.settings)
         lets = {**policy.lets, **self._scoped_values()}
         return evolve(policy, proofs=tuple(proofs), lets=lets, drops=tuple(drops)).with_rules(rules)
+
+    def _untouched(self, stack: Stack) -> Rule | None:
+        """Most rules have no overlay and no param, and so stay as they were declared."""
+        layer, *others = stack.layers
+        if others or layer.conditions or not (rule := layer.entry.constant_rule):
+            return None
+        name = self._name(rule, [layer.entry.author])
+        return rule if name == rule.name else evolve(rule, name=name)
 
     def _instances(self, stack: Stack) -> Iterator[_Instance]:
         groups: defaultdict[tuple[Entry, tuple[Any, ...]], list[Variant]] = defaultdict(list)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from attrs import frozen
 
@@ -36,7 +37,10 @@ class Stack:
 
     def __init__(self, layers: Sequence[Layer]) -> None:
         self.layers = layers
-        self._overlaps = Overlaps(each.conditions for each in layers)
+
+    @cached_property
+    def _overlaps(self) -> Overlaps:
+        return Overlaps(each.conditions for each in self.layers)
 
     def within(self, texts: Texts) -> list[int]:
         return self._overlaps.of(texts)
