@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeGuard
 
 from policylang.errors import Diagnostic, Span
 from policylang.language.check.resolve import Analysis
@@ -70,25 +70,33 @@ def rule_warnings(analysis: Analysis) -> Iterator[Diagnostic]:
 
 def _constant_parts(analysis: Analysis) -> Iterator[Diagnostic]:
     """Warn of an `and` or `or` inside a rule that is constant, and so is probably the wrong one."""
+    constant = [each for each in analysis.scope.written if _is_constant_junction(each)]
     policy, told = analysis.policy, set[Expression]()
-    for rule in (*policy.predicates, *policy.priorities):
+    for rule in (*policy.predicates, *policy.priorities) if constant else ():
         wholes = [rule.body.expression] if isinstance(rule.body, Formula) else []
         wholes = [each for each in wholes if never(each) or never(each, holds=False)]
         wholes += [rule.when] if rule.when and never(rule.when) else []
         told.update(part for whole in wholes for part in walk(whole))
-    for part in reversed(analysis.scope.written):
-        if not (isinstance(part, Operation) and part.operator in ("and", "or")) or part in told:
-            continue
-        # A condition that reads nothing is a switch, such as a function's argument.
-        is_switched = any(each.type == CONDITION and not each.reads for each in walk(part))
-        is_and = part.operator == "and"
-        if not is_switched and never(part, holds=is_and) and not may_vary(part):
+    for part in reversed(constant):
+        if part not in told:
             told.update(walk(part))
+            is_and = part.operator == "and"
             code, verb = (
                 ("never-holds", "can never hold") if is_and else ("always-holds", "always holds")
             )
             advice = f"should `{part.operator}` be `{'or' if is_and else 'and'}`?"
             yield finding(part.span, code, f"this {verb}", advice)
+
+
+def _is_constant_junction(part: Expression) -> TypeGuard[Operation]:
+    return (
+        isinstance(part, Operation)
+        and part.operator in ("and", "or")
+        and never(part, holds=part.operator == "and")
+        and not may_vary(part)
+        # A condition that reads nothing is a switch, such as a function's argument.
+        and not any(each.type == CONDITION and not each.reads for each in walk(part))
+    )
 
 
 def may_vary(expression: Expression) -> bool:
