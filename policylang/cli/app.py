@@ -23,7 +23,6 @@ COMMANDS = (
     *("import", "export", "rewrite", "plugins", "serve", "lsp"),
 )
 _COULD_NOT_RUN, _INTERRUPTED = 2, 128 + signal.SIGINT
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def build_app(commands: tuple[str, ...] = COMMANDS) -> typer.Typer:
@@ -74,11 +73,12 @@ def main() -> None:
 def _run() -> str | int | None:
     """The command's exit status, once all that it has printed is written."""
     from policylang.cli import streams
+    from policylang.collector import OBJECTS_BETWEEN_COLLECTIONS
 
     sys.stdout = streams.checked(sys.stdout, "standard output")
     sys.stderr = streams.checked(sys.stderr, "standard error")
     # Runs make many objects and few cycles, so frequent collections, and a last one, only cost.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     # Nothing here multiplies large matrices, and idle BLAS threads spin for a while.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 import policylang
+from policylang.collector import collector_paused
 from policylang.errors import InputError, printable
 from policylang.language.literals import Spelt, read_duration
 
@@ -212,8 +213,6 @@ def load_inputs(
         if manifests
         else None
     )
-    from policylang.cluster.loading.inventory import collector_paused
-
     with collector_paused():
         cluster = policylang.load_cluster(
             *clusters,

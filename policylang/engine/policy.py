@@ -13,6 +13,7 @@ from policylang.cluster.arguments import expect, names
 from policylang.cluster.loading import Inventory, Source
 from policylang.cluster.occupancy import Occupancy
 from policylang.cluster.snapshot import Cluster, Snapshot
+from policylang.collector import collecting_seldom
 from policylang.engine.accepted import Accepted, R
 from policylang.engine.progress import Progress
 from policylang.engine.questions.audit import Audit, audit
@@ -98,6 +99,7 @@ class Policy:
             for rule in (*checked.predicates, *checked.priorities, *checked.trials)
         )
 
+    @collecting_seldom()
     def explain(
         self,
         workloads: Workloads | Source | None,
@@ -133,6 +135,7 @@ class Policy:
             )
         )
 
+    @collecting_seldom()
     def place(
         self,
         workloads: Workloads | Source | None,
@@ -180,6 +183,7 @@ class Policy:
         )
         return self._finisher(cluster, accept)(place(self._compiled, applied, options, progress)[0])
 
+    @collecting_seldom()
     def place_without_each(
         self,
         label: str,
@@ -222,6 +226,7 @@ class Policy:
             lose_each(self._compiled, label, applied, options, progress, down=False, jobs=jobs)
         )
 
+    @collecting_seldom()
     def place_down_each(
         self,
         label: str,
@@ -260,6 +265,7 @@ class Policy:
             lose_each(self._compiled, label, applied, options, progress, down=True, jobs=jobs)
         )
 
+    @collecting_seldom()
     def drain(
         self,
         nodes: Collection[str],
@@ -299,6 +305,7 @@ class Policy:
             )
         )
 
+    @collecting_seldom()
     def size(
         self,
         workloads: Workloads | Source | None,
@@ -341,6 +348,7 @@ class Policy:
             )
         )
 
+    @collecting_seldom()
     def audit(
         self,
         cluster: Cluster,
@@ -436,6 +444,7 @@ def evaluate(
     return finish(values_of(variants, compiled, applied, *picked))
 
 
+@collecting_seldom()
 def diff_policies(
     old: Policy,
     new: Policy,

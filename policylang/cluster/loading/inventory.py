@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from datetime import datetime
 from itertools import chain
 from os import PathLike
@@ -41,6 +39,7 @@ from policylang.cluster.node import Node
 from policylang.cluster.objects import Controller, KeptAnnotations, MissingField, Object
 from policylang.cluster.pod import Owner, Pod
 from policylang.cluster.unknowns import missing_kind
+from policylang.collector import collector_paused
 from policylang.notices import Notice, fold, notice
 
 _IN_EVERY_CLUSTER = ("Service", "CSINode", "LimitRange")
@@ -93,18 +92,6 @@ def load(
                 gatherer.read(content)
             del content  # or it would stay in memory while the next is read
         return gatherer.inventory()
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Pause the garbage collector. Loading makes no cycles, so its passes would be wasted."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 class _Gatherer:

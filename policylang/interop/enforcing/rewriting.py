@@ -12,12 +12,12 @@ from attrs import frozen
 from policylang.cluster.admission import Admission
 from policylang.cluster.loading import Inventory, Source, load
 from policylang.cluster.loading.documents import decoding
-from policylang.cluster.loading.inventory import collector_paused
 from policylang.cluster.loading.sources import contents
 from policylang.cluster.objects import Controller
 from policylang.cluster.pod import DEFAULT_SCHEDULER, SECOND_SCHEDULER
 from policylang.cluster.selectors import Selector
 from policylang.cluster.snapshot import Cluster, load_cluster
+from policylang.collector import collector_paused
 from policylang.engine.accepted import Accepted
 from policylang.engine.policy import Policy, compiled_of, snapshot_of
 from policylang.errors import Diagnostic, InputError, PolicyError, printable
