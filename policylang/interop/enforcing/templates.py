@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from policylang.cluster.admission import Admission
 from policylang.cluster.defaults import priority_class
@@ -67,12 +67,14 @@ class Template:
         if (controller := self.controller) is None:
             return self.written
         owner = controller.owner or Owner(controller.kind, controller.name)
+        if controller.kind not in ("DaemonSet", "StatefulSet"):  # only these add to the spec
+            return self.written.but(owner=owner)
         replicas = Replicas(controller, self.state.catalog)
         spec = (
             replicas.daemon_template if controller.kind == "DaemonSet" else replicas.pod(0)
         ).spec
-        own = evolve(self.written.spec, claims=spec.claims, tolerations=spec.tolerations)
-        return evolve(self.written, owner=owner, spec=own)
+        own = self.written.spec.but(claims=spec.claims, tolerations=spec.tolerations)
+        return self.written.but(owner=owner, spec=own)
 
     @cached_property
     def workload(self) -> Owner:
