@@ -71,8 +71,10 @@ def rule_warnings(analysis: Analysis) -> Iterator[Diagnostic]:
 def _constant_parts(analysis: Analysis) -> Iterator[Diagnostic]:
     """Warn of an `and` or `or` inside a rule that is constant, and so is probably the wrong one."""
     constant = [each for each in analysis.scope.written if _is_constant_junction(each)]
+    if not constant:
+        return
     policy, told = analysis.policy, set[Expression]()
-    for rule in (*policy.predicates, *policy.priorities) if constant else ():
+    for rule in (*policy.predicates, *policy.priorities):
         wholes = [rule.body.expression] if isinstance(rule.body, Formula) else []
         wholes = [each for each in wholes if never(each) or never(each, holds=False)]
         wholes += [rule.when] if rule.when and never(rule.when) else []
